@@ -1,0 +1,3 @@
+//! The `hedging` model as a plugin.
+
+costate_sdk::export!(costate_models::Hedging);

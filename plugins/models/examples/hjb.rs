@@ -1,0 +1,3 @@
+//! The `hjb` model as a plugin.
+
+costate_sdk::export!(costate_models::Hjb);

@@ -1,0 +1,3 @@
+//! The `lq` model as a plugin.
+
+costate_sdk::export!(costate_models::Lq);

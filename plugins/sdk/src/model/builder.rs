@@ -1,0 +1,216 @@
+//! The declarations that a model makes.
+
+use std::cell::RefCell;
+
+use super::{Action, Bounds, Definition, Distribution, Noise, Role, Sense, State};
+use crate::{
+    Error, Expr, Result, Table,
+    graph::{NodeId, Op},
+    symbolic::{self, fail},
+};
+
+/// Collects what [`Mdp::define`](crate::Mdp::define) declares.
+///
+/// At each date the policy sees the state and picks the action; then the noise is drawn, the cost
+/// is paid and the state moves. States and actions keep the order of their declaration.
+#[derive(Default)]
+pub struct Model(RefCell<Draft>);
+
+#[derive(Default)]
+struct Draft {
+    horizon: Option<usize>,
+    inputs: Vec<Role>,
+    states: Vec<DraftState>,
+    actions: Vec<Action>,
+    noises: Vec<Noise>,
+    costs: Vec<Expr>,
+    terminal_costs: Vec<Expr>,
+    has_reward: bool,
+}
+
+struct DraftState {
+    name: String,
+    symbol: Expr,
+    start: NodeId,
+    next: Option<NodeId>,
+    typical: Option<[NodeId; 2]>,
+}
+
+impl Model {
+    /// Sets the number of decisions. Dates run from 0 to `steps` - 1.
+    pub fn horizon(&self, steps: usize) {
+        self.0.borrow_mut().horizon = Some(steps);
+    }
+
+    /// The current date, which equals the horizon in a terminal cost.
+    #[track_caller]
+    pub fn time(&self) -> Expr {
+        self.input(Role::Time, 1)
+    }
+
+    /// The current date's entry of a series. It needs an entry for every date, and one more if a
+    /// terminal cost uses it. For a vector per date, use `Table::from_rows(..).at(m.time())`.
+    #[track_caller]
+    pub fn series(&self, values: impl AsRef<[f64]>) -> Expr {
+        Table::new(values).at(self.time())
+    }
+
+    /// Declares a state. It is a scalar or a vector, as `start` is.
+    #[track_caller]
+    pub fn state(&self, name: &str, start: impl Into<Expr>) -> Expr {
+        let (start, index) = (start.into(), self.0.borrow().states.len());
+        let symbol = self.input(Role::State(index), start.len());
+        let (name, start) = (name.to_owned(), start.id());
+        let state = DraftState { name, symbol, start, next: None, typical: None };
+        self.0.borrow_mut().states.push(state);
+        symbol
+    }
+
+    /// Says that the policy will be used with a state anywhere in this range, at any date. Without
+    /// it, training covers the states that can be reached from the start.
+    #[track_caller]
+    pub fn typical(&self, state: Expr, range: impl Bounds) {
+        let range = range.limits().map(Expr::id);
+        match self.0.borrow_mut().state_mut(state) {
+            Some(state) => state.typical = Some(range),
+            None => _ = fail("`typical` takes a whole state, as `state` returned it"),
+        }
+    }
+
+    /// Declares a continuous action. Its bounds may depend on time, state and earlier actions.
+    #[track_caller]
+    pub fn action(&self, name: &str, bounds: impl Bounds) -> Expr {
+        let [low, high] = bounds.limits();
+        self.actions(name, low.len().max(high.len()), (low, high))
+    }
+
+    /// Declares a vector of continuous actions.
+    #[track_caller]
+    pub fn actions(&self, name: &str, len: usize, bounds: impl Bounds) -> Expr {
+        let ([low, high], index) = (bounds.limits().map(Expr::id), self.0.borrow().actions.len());
+        self.0.borrow_mut().actions.push(Action { name: name.to_owned(), len, low, high });
+        self.input(Role::Action(index), len)
+    }
+
+    /// Declares a noise, which is drawn afresh at each date.
+    #[track_caller]
+    pub fn noise(&self, name: &str, distribution: impl Distribution) -> Expr {
+        self.noises(name, 1, distribution)
+    }
+
+    /// Declares `count` independent draws, end to end.
+    #[track_caller]
+    pub fn noises(&self, name: &str, count: usize, distribution: impl Distribution) -> Expr {
+        let ((law, draw_len), index) = (distribution.law(), self.0.borrow().noises.len());
+        let len = count.saturating_mul(draw_len);
+        self.0.borrow_mut().noises.push(Noise { name: name.to_owned(), len, law });
+        self.input(Role::Noise(index), len)
+    }
+
+    /// Gives a state's value at the next date. Every state needs exactly one.
+    #[track_caller]
+    pub fn next(&self, state: Expr, value: impl Into<Expr>) {
+        let (value, mut draft) = (value.into(), self.0.borrow_mut());
+        let Some(DraftState { name, next, .. }) = draft.state_mut(state) else {
+            fail("`next` takes a whole state, as `state` returned it");
+            return;
+        };
+        if next.replace(value.id()).is_some() {
+            fail(format_args!("state `{name}` is given a next value twice"));
+        }
+        let (len, actual) = (state.len(), value.len());
+        if len != actual {
+            fail(format_args!("state `{name}` has length {len}, but its next value has {actual}"));
+        }
+    }
+
+    /// Adds to the cost of each step.
+    #[track_caller]
+    pub fn cost(&self, cost: impl Into<Expr>) {
+        self.0.borrow_mut().costs.push(scalar(cost.into()));
+    }
+
+    /// Adds to the cost of the final state.
+    #[track_caller]
+    pub fn terminal_cost(&self, cost: impl Into<Expr>) {
+        self.0.borrow_mut().terminal_costs.push(scalar(cost.into()));
+    }
+
+    /// Adds to the reward of each step. A model with any reward reports rewards less costs.
+    #[track_caller]
+    pub fn reward(&self, reward: impl Into<Expr>) {
+        self.0.borrow_mut().has_reward = true;
+        self.cost(-reward.into());
+    }
+
+    /// Adds to the reward of the final state.
+    #[track_caller]
+    pub fn terminal_reward(&self, reward: impl Into<Expr>) {
+        self.0.borrow_mut().has_reward = true;
+        self.terminal_cost(-reward.into());
+    }
+
+    /// Traces a model that is written as a closure. `parameters` is JSON, kept for the record.
+    pub fn trace(
+        name: &str,
+        parameters: String,
+        define: impl FnOnce(&Self) -> Result<()>,
+    ) -> Result<Definition> {
+        let (graph, definition) = symbolic::trace(|| {
+            let model = Self::default();
+            define(&model)?;
+            model.0.into_inner().finish(name, parameters)
+        })?;
+        Definition { graph, ..definition? }.validated()
+    }
+
+    #[track_caller]
+    fn input(&self, role: Role, len: usize) -> Expr {
+        let inputs = &mut self.0.borrow_mut().inputs;
+        let slot = inputs.iter().position(|&known| known == role).unwrap_or_else(|| {
+            inputs.push(role);
+            inputs.len() - 1
+        });
+        Expr::record(Op::Input(slot as u32), len)
+    }
+}
+
+impl Draft {
+    fn state_mut(&mut self, symbol: Expr) -> Option<&mut DraftState> {
+        self.states.iter_mut().find(|state| state.symbol.id() == symbol.id())
+    }
+
+    /// The definition, but for its graph, which is complete only when tracing ends.
+    fn finish(self, name: &str, parameters: String) -> Result<Definition> {
+        Ok(Definition {
+            name: name.to_owned(),
+            parameters,
+            horizon: self.horizon.ok_or_else(|| Error::new("the model sets no `horizon`"))?,
+            sense: if self.has_reward { Sense::Reward } else { Sense::Cost },
+            graph: Default::default(),
+            inputs: self.inputs,
+            states: self.states.into_iter().map(DraftState::finish).collect::<Result<_>>()?,
+            actions: self.actions,
+            noises: self.noises,
+            cost: self.costs.into_iter().sum::<Expr>().id(),
+            terminal_cost: self.terminal_costs.into_iter().sum::<Expr>().id(),
+        })
+    }
+}
+
+impl DraftState {
+    fn finish(self) -> Result<State> {
+        let Self { name, symbol, start, next, typical } = self;
+        let next =
+            next.ok_or_else(|| Error::new(format_args!("state `{name}` has no `next` value")))?;
+        Ok(State { name, len: symbol.len(), start, next, typical })
+    }
+}
+
+#[track_caller]
+fn scalar(cost: Expr) -> Expr {
+    match cost.len() {
+        1 => cost,
+        len => fail(format_args!("a cost or reward is a scalar, not a vector of {len}: `sum` it")),
+    }
+}

@@ -1,0 +1,85 @@
+//! Runs a model on plain numbers, so that its author can test it.
+
+use super::{Definition, Role};
+use crate::{
+    Result, ensure,
+    graph::{NodeId, Op},
+};
+
+/// The outcome of one step.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Step {
+    /// The next state.
+    pub next: Vec<f64>,
+    /// The step's cost, which is minus its reward.
+    pub cost: f64,
+}
+
+impl Definition {
+    /// The state at date 0.
+    pub fn start(&self) -> Vec<f64> {
+        gather(&self.constants(), self.states.iter().map(|state| state.start))
+    }
+
+    /// One step with the given action and noise. Each vector is in the order of declaration.
+    pub fn step(&self, date: usize, state: &[f64], action: &[f64], noise: &[f64]) -> Result<Step> {
+        let values = self.interpret(date, state, Some(action), Some(noise))?;
+        let next = gather(&values, self.states.iter().map(|state| state.next));
+        Ok(Step { next, cost: values[self.cost.index()][0] })
+    }
+
+    /// The cost of ending in `state`, which is minus its reward.
+    pub fn terminal(&self, state: &[f64]) -> Result<f64> {
+        Ok(self.interpret(self.horizon, state, None, None)?[self.terminal_cost.index()][0])
+    }
+
+    /// The value of every node. An action or noise that is not given is NaN.
+    pub fn interpret(
+        &self,
+        date: usize,
+        state: &[f64],
+        action: Option<&[f64]>,
+        noise: Option<&[f64]>,
+    ) -> Result<Vec<Vec<f64>>> {
+        let states = split("state", Some(state), self.states.iter().map(|v| v.len))?;
+        let actions = split("action", action, self.actions.iter().map(|v| v.len))?;
+        let noises = split("noise", noise, self.noises.iter().map(|v| v.len))?;
+        let time = [date as f64];
+        let inputs = self.inputs.iter().map(|role| match *role {
+            Role::Time => &time[..],
+            Role::State(i) => &states[i],
+            Role::Action(i) => &actions[i],
+            Role::Noise(i) => &noises[i],
+        });
+        Ok(self.graph.interpret(&inputs.collect::<Vec<_>>(), &[]))
+    }
+
+    /// The value of each node that depends on no input, and an empty vector for the others.
+    pub fn constants(&self) -> Vec<Vec<f64>> {
+        let state = vec![f64::NAN; self.state_len()];
+        let mut values = self.interpret(0, &state, None, None).expect("the length is right");
+        for (id, node) in self.graph.iter() {
+            let varies = |operand: &NodeId| values[operand.index()].is_empty();
+            if matches!(node.op, Op::Input(_)) || node.op.operands().iter().any(varies) {
+                values[id.index()].clear();
+            }
+        }
+        values
+    }
+}
+
+fn gather(values: &[Vec<f64>], nodes: impl Iterator<Item = NodeId>) -> Vec<f64> {
+    nodes.flat_map(|node| &values[node.index()]).copied().collect()
+}
+
+fn split(
+    kind: &str,
+    whole: Option<&[f64]>,
+    lens: impl Iterator<Item = usize> + Clone,
+) -> Result<Vec<Vec<f64>>> {
+    let Some(whole) = whole else { return Ok(lens.map(|len| vec![f64::NAN; len]).collect()) };
+    let len: usize = lens.clone().sum();
+    ensure!(whole.len() == len, "the {kind} has {len} elements, not {}", whole.len());
+    let mut values = whole.iter().copied();
+    Ok(lens.map(|len| values.by_ref().take(len).collect()).collect())
+}

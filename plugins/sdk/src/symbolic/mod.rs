@@ -1,0 +1,17 @@
+//! Symbols that record a graph as they are computed with.
+//!
+//! Models use [`Expr`], [`Condition`] and the tables. The solver writes its networks and losses
+//! with the same types, inside its own calls to [`trace`].
+
+mod condition;
+mod expr;
+mod functions;
+mod simplify;
+mod tables;
+mod tracer;
+
+pub use condition::Condition;
+pub use expr::Expr;
+pub use tables::{Curve, Matrix, Surface, Table};
+pub(crate) use tracer::fail;
+pub use tracer::{inline, trace};
