@@ -1,0 +1,5 @@
+//! Engines run programs. They know operations, and nothing of control.
+
+mod device;
+
+pub use device::{Device, Hardware};

@@ -1,0 +1,15 @@
+//! Costate solves finite-horizon stochastic control problems, and serves the policies.
+//!
+//! The modules are the stages of one pipeline, and each knows only those before it:
+//!
+//! ```text
+//! plugin -> program -> engine -> policy -> solver, evaluate -> store -> grpc
+//! ```
+
+pub mod engine;
+mod error;
+pub mod evaluate;
+pub mod policy;
+pub mod solver;
+
+pub use error::{Error, Result};

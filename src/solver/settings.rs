@@ -1,0 +1,148 @@
+//! What a user may set. Nothing has to be.
+
+use serde::{Deserialize, Serialize};
+use strum::{Display, EnumString, VariantNames};
+
+use crate::{Error, Result};
+
+const MAX_LAYERS: usize = 8;
+const MAX_WIDTH: usize = 1024;
+const MAX_BATCH: usize = 1 << 16;
+const MAX_PASSES: usize = 100;
+
+/// How to train. Whatever is `None` is chosen from the model.
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
+#[serde(default)]
+pub struct Settings {
+    /// The method.
+    pub algorithm: Algorithm,
+    /// The widths of the hidden layers of every network.
+    pub widths: Option<Vec<usize>>,
+    /// The hidden layers' activation.
+    pub activation: Activation,
+    /// The rule that turns gradients into steps.
+    pub optimizer: Optimizer,
+    /// The peak learning rate.
+    pub rate: Option<f64>,
+    /// The states in one gradient step.
+    pub batch: Option<usize>,
+    /// The budget: the most gradient steps for one network at one date in one pass.
+    pub max_steps: Option<usize>,
+    /// The number of backward passes over the dates.
+    pub passes: Option<usize>,
+    /// Fixes every random number of the run.
+    pub seed: u64,
+}
+
+/// A training method, from Huré, Pham, Bachouch and Langrené.
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    Default,
+    PartialEq,
+    Eq,
+    Deserialize,
+    Serialize,
+    Display,
+    EnumString,
+    VariantNames,
+)]
+#[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
+pub enum Algorithm {
+    /// Chosen from the model.
+    #[default]
+    Auto,
+    /// Each policy minimises the simulated cost of following the later policies.
+    Nncontpi,
+    /// Each policy minimises one step plus a value network, fitted to sampled costs.
+    HybridNow,
+    /// Like Hybrid-Now, with the expectation in the value taken over quantized noise.
+    HybridLaterq,
+}
+
+/// The non-linearity of hidden layers.
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    Default,
+    PartialEq,
+    Eq,
+    Deserialize,
+    Serialize,
+    Display,
+    EnumString,
+    VariantNames,
+)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
+pub enum Activation {
+    /// x times its sigmoid.
+    #[default]
+    Silu,
+    /// max(x, 0).
+    Relu,
+    /// x above zero, and exp(x) - 1 below.
+    Elu,
+    /// 1 / (1 + exp(-x)).
+    Sigmoid,
+}
+
+/// A rule that turns gradients into steps.
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    Default,
+    PartialEq,
+    Eq,
+    Deserialize,
+    Serialize,
+    Display,
+    EnumString,
+    VariantNames,
+)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
+pub enum Optimizer {
+    /// Momentum, over the root of a running mean of squared gradients.
+    #[default]
+    Adam,
+    /// The gradient, over the root of a running mean of its squares.
+    Rmsprop,
+    /// The gradient, over the root of the sum of its squares.
+    Adagrad,
+    /// Plain gradient descent.
+    Sgd,
+}
+
+impl Settings {
+    /// Checks each setting against its limits.
+    pub fn validate(&self) -> Result<()> {
+        let widths = self.widths.as_deref().unwrap_or_default();
+        if widths.len() > MAX_LAYERS {
+            return Err(Error::invalid("settings.widths", format!("at most {MAX_LAYERS} layers")));
+        }
+        widths.iter().try_for_each(|&width| within("settings.widths", Some(width), MAX_WIDTH))?;
+        within("settings.batch", self.batch, MAX_BATCH)?;
+        within("settings.max_steps", self.max_steps, u32::MAX as usize)?;
+        within("settings.passes", self.passes, MAX_PASSES)?;
+        match self.rate {
+            Some(rate) if !(rate.is_finite() && rate > 0.0) => {
+                Err(Error::invalid("settings.rate", format!("must be above 0, not {rate}")))
+            }
+            _ => Ok(()),
+        }
+    }
+}
+
+fn within(field: &'static str, value: Option<usize>, most: usize) -> Result<()> {
+    match value {
+        Some(value) if !(1..=most).contains(&value) => {
+            Err(Error::invalid(field, format!("must be from 1 to {most}, not {value}")))
+        }
+        _ => Ok(()),
+    }
+}
