@@ -6,10 +6,13 @@
 //! plugin -> program -> engine -> policy -> solver, evaluate -> store -> grpc
 //! ```
 
+pub mod dynamics;
 pub mod engine;
 mod error;
 pub mod evaluate;
 pub mod policy;
+pub mod program;
 pub mod solver;
+pub mod statistics;
 
 pub use error::{Error, Result};

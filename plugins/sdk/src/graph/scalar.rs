@@ -86,6 +86,8 @@ operations! {
         /// a · b, but zero if either is zero, whatever the other. The chain rule multiplies with
         /// it, so that NaN and infinity in a branch not taken stay out of gradients.
         Chain,
+        /// a itself, with its gradient limited to ±b, and zero in place of NaN.
+        ClipGradient,
     }
 }
 
@@ -122,6 +124,7 @@ impl Binary {
             Self::Sub => a - b,
             Self::Chain if a == 0.0 || b == 0.0 => 0.0,
             Self::Mul | Self::Chain => a * b,
+            Self::ClipGradient => a,
             Self::Div => a / b,
             Self::Pow => a.powf(b),
             Self::Min | Self::Max if a.is_nan() || b.is_nan() => f64::NAN,

@@ -1,6 +1,6 @@
 //! The rules of shape, which both tracing and the reading of foreign graphs apply.
 
-use super::{Entries, Graph, MatrixRef, NodeId, Op, TableData, TableId};
+use super::{Address, Entries, Graph, MatrixRef, NodeId, Op, TableData, TableId};
 use crate::{Error, Result, ensure};
 
 /// The most nodes that a graph from outside may have.
@@ -29,6 +29,21 @@ impl Graph {
             "the graph computes {elements} numbers per step; the limit is {MAX_ELEMENTS}"
         );
         Ok(())
+    }
+
+    /// Whether the graph fits inputs (by slot) and weights (by bank) of these lengths.
+    pub fn reads_within(&self, inputs: &[usize], banks: &[usize]) -> bool {
+        let fits = |Address { bank, offset }, len: usize| {
+            banks.get(bank).is_some_and(|&room| offset.saturating_add(len) <= room)
+        };
+        self.nodes.iter().all(|node| match node.op {
+            Op::Input(slot) => inputs.get(slot as usize) == Some(&node.len),
+            Op::Weights(address) => fits(address, node.len),
+            Op::Product(MatrixRef { entries: Entries::Weights(address), rows, columns, .. }, _) => {
+                fits(address, rows.saturating_mul(columns))
+            }
+            _ => true,
+        })
     }
 
     fn validate_node(&self, id: NodeId, op: &Op, len: usize) -> Result<()> {

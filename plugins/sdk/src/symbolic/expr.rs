@@ -6,7 +6,7 @@ use super::{
     Table, fail,
     tracer::{caller, with_tracer},
 };
-use crate::graph::{Binary, NodeId, Number, Op, Reduce, Unary};
+use crate::graph::{Address, Binary, NodeId, Number, Op, Reduce, Unary};
 
 /// A scalar or vector whose value is not known yet.
 ///
@@ -76,6 +76,12 @@ impl Expr {
     pub fn record(op: Op, len: usize) -> Self {
         let place = caller();
         with_tracer(|tracer| tracer.add(op, len, place))
+    }
+
+    /// `len` weights of a bank, from `offset` on.
+    #[track_caller]
+    pub fn weights(bank: usize, offset: usize, len: usize) -> Self {
+        Self::record(Op::Weights(Address { bank, offset }), len)
     }
 
     /// The symbol for a node of the current trace.
