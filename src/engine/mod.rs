@@ -1,5 +1,75 @@
-//! Engines run programs. They know operations, and nothing of control.
+//! Engines: take programs, and run them on many samples. They know nothing of control.
 
+pub mod cpu;
 mod device;
+mod launch;
+#[cfg(feature = "torch")]
+pub mod torch;
 
 pub use device::{Device, Hardware};
+pub use launch::{Draw, Launch, Purpose, Update};
+use serde::{Deserialize, Serialize};
+
+use crate::{Result, program::Program};
+
+/// A place to run programs.
+pub trait Engine {
+    /// The device that it runs on, which is never [`Device::Auto`].
+    fn device(&self) -> Device;
+
+    /// Compiles a program.
+    fn load(&self, program: &Program, precision: Precision) -> Result<Box<dyn Runner>>;
+}
+
+/// A compiled program, with its own copy of the weights and inputs that it works on.
+///
+/// Weights and inputs must be set before a launch that reads them.
+pub trait Runner {
+    /// Sets the weights that a bank has at `date`, which is every date if the bank is shared.
+    fn set_weights(&mut self, bank: usize, date: usize, weights: &[f64]) -> Result<()>;
+
+    /// The weights that the trained bank has at `date`.
+    fn trained_weights(&self, date: usize) -> Result<Vec<f64>>;
+
+    /// Sets the inputs, sample after sample. A launch of more samples goes round them again.
+    fn set_inputs(&mut self, inputs: &[f64]) -> Result<()>;
+
+    /// Returns the outputs, sample after sample.
+    fn run(&mut self, launch: &Launch) -> Result<Vec<f64>>;
+
+    /// Takes one gradient step per update, each as [`Launch::at_step`] says.
+    fn descend(&mut self, launch: &Launch, updates: &[Update]) -> Result<()>;
+}
+
+/// The numbers that an engine computes with.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Precision {
+    /// About 7 digits.
+    #[default]
+    Float32,
+    /// About 16 digits, at half the speed.
+    Float64,
+}
+
+/// Starts the engine that `hardware` asks for.
+pub fn open(hardware: Hardware) -> Result<Box<dyn Engine>> {
+    match hardware.device {
+        // Op by op, libtorch on a GPU loses to the `cpu` engine on all but very wide networks.
+        Device::Auto | Device::Cpu => Ok(Box::new(cpu::CpuEngine::new(hardware.threads)?)),
+        #[cfg(feature = "torch")]
+        device => Ok(Box::new(torch::TorchEngine::new(device)?)),
+        #[cfg(not(feature = "torch"))]
+        device => Err(crate::Error::Unsupported(format!(
+            "device `{device}` needs libtorch, which this build lacks: build with `make build`, \
+             or use device `cpu`"
+        ))),
+    }
+}
+
+/// Lets every other thread go before the calling one, so that training does not delay decisions.
+pub fn lower_priority() {
+    // Only Linux has a priority per thread, and a refusal costs latency alone.
+    #[cfg(target_os = "linux")]
+    let _ = rustix::process::setpriority_process(Some(rustix::thread::gettid()), 19);
+}

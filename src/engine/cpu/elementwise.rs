@@ -1,0 +1,207 @@
+//! Kernels that treat each sample's elements one by one, or fold them into a scalar.
+
+use costate_sdk::graph::{Binary, Reduce, Unary};
+use fearless_simd::{Level, dispatch, prelude::*};
+
+use super::{
+    math::{LARGEST_ANGLE, Math},
+    row::{Real, Row, TILE, Vector},
+};
+
+/// Sets each vector of `$out` to `$value`, with each operand's name bound to its vector there. An
+/// operand of one row pairs with every row. A macro, so that it inlines into the dispatched code.
+macro_rules! each_vector {
+    ($simd:ident, $out:ident, |$($operand:ident),+| $value:expr) => {{
+        $(let $operand = ($operand, usize::from($operand.len() > 1));)+
+        for (index, out) in $out.iter_mut().enumerate() {
+            $(let $operand = &$operand.0[index * $operand.1];)+
+            for lane in lanes::<S, T>() {
+                $(let $operand = load::<S, T>($simd, &$operand[lane..]);)+
+                store::<S, T>($value, &mut out[lane..]);
+            }
+        }
+    }};
+}
+
+/// Where each vector of a row begins.
+#[inline(always)]
+pub fn lanes<S: Simd, T: Real>() -> impl Iterator<Item = usize> {
+    (0..TILE / Vector::<S, T>::LEN).map(|index| index * Vector::<S, T>::LEN)
+}
+
+/// The vector at the start of `values`.
+#[inline(always)]
+pub fn load<S: Simd, T: Real>(simd: S, values: &[T]) -> Vector<S, T> {
+    SimdBase::from_slice(simd, &values[..Vector::<S, T>::LEN])
+}
+
+/// Writes a vector at the start of `values`.
+#[inline(always)]
+pub fn store<S: Simd, T: Real>(vector: Vector<S, T>, values: &mut [T]) {
+    vector.store_slice(&mut values[..Vector::<S, T>::LEN]);
+}
+
+pub fn unary<T: Real>(level: Level, op: Unary, out: &mut [Row<T>], x: &[Row<T>]) {
+    #[inline(always)]
+    fn run<S: Simd, T: Real>(simd: S, op: Unary, out: &mut [Row<T>], x: &[Row<T>]) {
+        match op {
+            Unary::Neg => each_vector!(simd, out, |x| -x),
+            Unary::Abs => each_vector!(simd, out, |x| x.abs()),
+            Unary::Sqrt => each_vector!(simd, out, |x| x.sqrt()),
+            Unary::Exp => each_vector!(simd, out, |x| x.exp()),
+            Unary::Ln => each_vector!(simd, out, |x| x.ln()),
+            Unary::Sin if are_small_angles(x) => each_vector!(simd, out, |x| x.sin_turned(0.0)),
+            Unary::Cos if are_small_angles(x) => each_vector!(simd, out, |x| x.sin_turned(0.5)),
+            Unary::Tanh => each_vector!(simd, out, |x| x.tanh()),
+            Unary::Sigmoid => each_vector!(simd, out, |x| x.sigmoid()),
+            Unary::Silu => each_vector!(simd, out, |x| x.silu_and_slope().0),
+            Unary::SiluSlope => each_vector!(simd, out, |x| x.silu_and_slope().1),
+            Unary::Floor => each_vector!(simd, out, |x| x.floor()),
+            Unary::StopGradient => out.copy_from_slice(x),
+            Unary::Tether => out.fill(Row::splat(T::of(0.0))),
+            Unary::Sin | Unary::Cos | Unary::NormalCdf | Unary::NormalQuantile => {
+                each_number(out, x, x, |x, _| op.apply(x));
+            }
+        }
+    }
+    dispatch!(level, simd => run(simd, op, out, x));
+}
+
+pub fn binary<T: Real>(level: Level, op: Binary, out: &mut [Row<T>], a: &[Row<T>], b: &[Row<T>]) {
+    #[inline(always)]
+    fn run<S: Simd, T: Real>(simd: S, op: Binary, out: &mut [Row<T>], a: &[Row<T>], b: &[Row<T>]) {
+        let zero = Vector::<S, T>::splat(simd, T::of(0.0));
+        let one = zero.constant(1.0);
+        match op {
+            Binary::Add => each_vector!(simd, out, |a, b| a + b),
+            Binary::Sub => each_vector!(simd, out, |a, b| a - b),
+            Binary::Mul => each_vector!(simd, out, |a, b| a * b),
+            Binary::Div => each_vector!(simd, out, |a, b| a / b),
+            Binary::Min => each_vector!(simd, out, |a, b| (a.simd_lt(b) | a.is_nan()).select(a, b)),
+            Binary::Max => each_vector!(simd, out, |a, b| (a.simd_gt(b) | a.is_nan()).select(a, b)),
+            Binary::Less => each_vector!(simd, out, |a, b| a.simd_lt(b).select(one, zero)),
+            Binary::LessOrEqual => each_vector!(simd, out, |a, b| a.simd_le(b).select(one, zero)),
+            Binary::Equal => each_vector!(simd, out, |a, b| a.simd_eq(b).select(one, zero)),
+            Binary::Chain => each_vector!(simd, out, |a, b| {
+                (a.simd_eq(zero) | b.simd_eq(zero)).select(zero, a * b)
+            }),
+            Binary::ClipGradient => each_vector!(simd, out, |a| a),
+            Binary::Pow | Binary::Atan2 => each_number(out, a, b, |a, b| op.apply(a, b)),
+        }
+    }
+    dispatch!(level, simd => run(simd, op, out, a, b));
+}
+
+pub fn select<T: Real>(level: Level, out: &mut [Row<T>], operands: [&[Row<T>]; 3]) {
+    #[inline(always)]
+    fn run<S: Simd, T: Real>(simd: S, out: &mut [Row<T>], [condition, a, b]: [&[Row<T>]; 3]) {
+        each_vector!(simd, out, |condition, a, b| condition.simd_eq(T::of(0.0)).select(b, a));
+    }
+    dispatch!(level, simd => run(simd, out, operands));
+}
+
+/// Writes SiLU to the first half of `out` and its slope to the second, for one exponential.
+pub fn silu_with_slope<T: Real>(level: Level, out: &mut [Row<T>], x: &[Row<T>]) {
+    #[inline(always)]
+    fn run<S: Simd, T: Real>(simd: S, out: &mut [Row<T>], x: &[Row<T>]) {
+        let (values, slopes) = out.split_at_mut(x.len());
+        for ((x, values), slopes) in x.iter().zip(values).zip(slopes) {
+            for lane in lanes::<S, T>() {
+                let (value, slope) = load::<S, T>(simd, &x[lane..]).silu_and_slope();
+                store::<S, T>(value, &mut values[lane..]);
+                store::<S, T>(slope, &mut slopes[lane..]);
+            }
+        }
+    }
+    dispatch!(level, simd => run(simd, out, x));
+}
+
+/// Fills each row with its own number.
+pub fn splat<T: Real>(level: Level, out: &mut [Row<T>], values: &[T]) {
+    dispatch!(level, _simd => for (out, &value) in out.iter_mut().zip(values) {
+        *out = Row::splat(value);
+    });
+}
+
+pub fn reduce<T: Real>(level: Level, op: Reduce, out: &mut Row<T>, x: &[Row<T>]) {
+    #[inline(always)]
+    fn run<S: Simd, T: Real>(simd: S, op: Reduce, out: &mut Row<T>, x: &[Row<T>]) {
+        for lane in lanes::<S, T>() {
+            let mut result = load::<S, T>(simd, &x[0][lane..]);
+            let (mut position, mut best_position) = (result.constant(0.0), result.constant(0.0));
+            for row in &x[1..] {
+                let value = load::<S, T>(simd, &row[lane..]);
+                if op == Reduce::Sum {
+                    result += value;
+                } else {
+                    let keep = value.simd_le(result) | result.is_nan();
+                    position += T::of(1.0);
+                    best_position = keep.select(best_position, position);
+                    result = keep.select(result, value);
+                }
+            }
+            let result = if op == Reduce::ArgMax { best_position } else { result };
+            store::<S, T>(result, &mut out[lane..]);
+        }
+    }
+    dispatch!(level, simd => run(simd, op, out, x));
+}
+
+/// For each row of indices, writes the `width` columns of those rows of the table.
+pub fn lookup<T: Real>(out: &mut [Row<T>], table: &[T], width: usize, indices: &[Row<T>]) {
+    let last = table.len() / width - 1;
+    let entry = |index: T, column: usize| match index.into() {
+        index if index.is_nan() => T::of(index),
+        index => table[(index as usize).min(last) * width + column],
+    };
+    for (out, indices) in out.chunks_mut(width).zip(indices) {
+        // A series is read at the date, which all samples share.
+        let shared = indices.iter().fold(true, |shared, &index| shared & (index == indices[0]));
+        for (column, out) in out.iter_mut().enumerate() {
+            *out = match shared {
+                true => Row::splat(entry(indices[0], column)),
+                false => Row(indices.map(|index| entry(index, column))),
+            };
+        }
+    }
+}
+
+/// Counts the values of an ascending table that are at most each element.
+pub fn search<T: Real>(level: Level, out: &mut [Row<T>], table: &[T], x: &[Row<T>]) {
+    /// Up to here, comparing every value in SIMD beats bisecting sample by sample.
+    const SHORT_TABLE: usize = 128;
+
+    #[inline(always)]
+    fn count<S: Simd, T: Real>(simd: S, out: &mut [Row<T>], table: &[T], x: &[Row<T>]) {
+        each_vector!(simd, out, |x| {
+            let mut count = x.constant(0.0);
+            for &value in table {
+                count += x.simd_ge(value).select(x.constant(1.0), x.constant(0.0));
+            }
+            count
+        });
+    }
+    if table.len() <= SHORT_TABLE {
+        dispatch!(level, simd => count(simd, out, table, x));
+    } else {
+        each_number(out, x, x, |x, _| table.partition_point(|&value| value.into() <= x) as f64);
+    }
+}
+
+#[inline(always)]
+fn are_small_angles<T: Real>(x: &[Row<T>]) -> bool {
+    let (low, high) = (T::of(-LARGEST_ANGLE), T::of(LARGEST_ANGLE));
+    T::flat(x).iter().fold(true, |small, &x| small & (low < x) & (x < high))
+}
+
+/// The slow way, for operations that have no SIMD form.
+fn each_number<T: Real>(
+    out: &mut [Row<T>],
+    a: &[Row<T>],
+    b: &[Row<T>],
+    function: impl Fn(f64, f64) -> f64,
+) {
+    for ((out, a), b) in out.iter_mut().zip(a.iter().cycle()).zip(b.iter().cycle()) {
+        *out = Row(std::array::from_fn(|i| T::of(function(a[i].into(), b[i].into()))));
+    }
+}

@@ -1,0 +1,64 @@
+//! A program as the `cpu` engine runs it: kernels on fixed rows of a scratch arena.
+
+use costate_sdk::graph::{Address, Binary, MatrixRef, Reduce, TableId, Unary};
+
+use super::arena::Span;
+use crate::program::{Source, Storage, When};
+
+/// A compiled program. It never changes, and threads share it.
+pub struct Tape<T> {
+    pub stages: Vec<Routine<T>>,
+    pub banks: Vec<Storage>,
+    pub registers: Vec<Storage>,
+    pub input_len: usize,
+    pub output_len: usize,
+    /// The first rows of the arena, which are filled once.
+    pub constants: Vec<T>,
+    /// All the rows of the arena.
+    pub rows: usize,
+}
+
+/// A compiled stage.
+pub struct Routine<T> {
+    pub when: When,
+    pub instructions: Vec<Instruction>,
+    pub tables: Vec<Vec<T>>,
+}
+
+pub enum Instruction {
+    /// Runs a kernel into rows that none of its operands overlap.
+    Compute(Span, Kernel),
+    Keep {
+        register: usize,
+        value: Span,
+    },
+    Output(Span),
+    AddTerm {
+        offset: usize,
+        left: Span,
+        right: Option<Span>,
+    },
+}
+
+pub enum Kernel {
+    Load(Source),
+    Weights(Address),
+    Unary(Unary, Span),
+    /// SiLU, followed by its slope.
+    SiluWithSlope(Span),
+    Binary(Binary, Span, Span),
+    Select([Span; 3]),
+    Reduce(Reduce, Span),
+    Concat(Vec<Span>),
+    Repeat(Span),
+    Product(MatrixRef, Span, Plus),
+    Lookup(TableId, Span),
+    Search(TableId, Span),
+}
+
+/// What a product is added to in the same pass.
+pub enum Plus {
+    Nothing,
+    Bias(Address),
+    Rows(Span),
+}
