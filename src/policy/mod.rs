@@ -1,1 +1,137 @@
-//! Policies.
+//! A trained policy: all that Act and Evaluate need, with no plugin and no knowledge of training.
+
+mod actor;
+mod format;
+
+pub use actor::Actor;
+use costate_sdk::{
+    Definition, Expr,
+    graph::{Graph, NodeId},
+    symbolic::{inline, trace},
+};
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    Error, Result, dynamics::Situation, engine::Precision, program::Storage, solver::Settings,
+};
+
+/// A feedback policy for every date of a model. It never changes.
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
+pub struct Policy {
+    /// The model that it was trained on.
+    pub model: Definition,
+    /// How it decides.
+    pub decision: Decision,
+    /// The weights that the decision reads.
+    pub weights: Weights,
+    /// The numbers that its model is simulated with.
+    pub precision: Precision,
+    /// How it was made.
+    pub provenance: Provenance,
+}
+
+/// A graph from the date (slot 0), the state (slot 1) and the date's weights (bank 0) to the
+/// action, with scaling and bounds inside.
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
+pub struct Decision {
+    graph: Graph,
+    action: NodeId,
+}
+
+/// Sets of weights, and which of them each date uses.
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
+pub struct Weights {
+    /// The length of one set.
+    len: usize,
+    set_of_date: Vec<u32>,
+    /// Stored after the rest, as raw numbers.
+    #[serde(skip)]
+    values: Vec<f64>,
+}
+
+/// How a policy was made.
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
+pub struct Provenance {
+    /// The method that gave it.
+    pub algorithm: String,
+    /// The engine that trained it.
+    pub engine: String,
+    /// The device that trained it.
+    pub device: String,
+    /// The settings, with the automatic choices filled in.
+    pub settings: Settings,
+    /// The gradient steps taken in all.
+    pub steps: u64,
+    /// The version of Costate.
+    pub costate_version: String,
+}
+
+impl Policy {
+    /// The number of weights, over all dates.
+    pub fn weight_count(&self) -> usize {
+        self.weights.values.len()
+    }
+
+    /// Checks that a decision is due at `step`.
+    pub fn check_step(&self, step: usize) -> Result<()> {
+        let last = self.model.horizon - 1;
+        if step <= last {
+            return Ok(());
+        }
+        let message = format!("{step} is past the horizon: steps run from 0 to {last}");
+        Err(Error::OutOfRange { field: "step", message })
+    }
+
+    /// Checks that `values` are `count` finite states.
+    pub fn check_states(&self, field: &'static str, values: &[f64], count: usize) -> Result<()> {
+        let len = self.model.state_len();
+        if len.checked_mul(count) != Some(values.len()) {
+            let names: Vec<&str> = self.model.states.iter().map(|state| &*state.name).collect();
+            let batch = if count == 1 { String::new() } else { format!("{count} states of ") };
+            let (names, got) = (names.join(", "), values.len());
+            let message = format!("expected {batch}{len} numbers ({names}), but got {got}");
+            return Err(Error::invalid(field, message));
+        }
+        let Some(at) = values.iter().position(|value| !value.is_finite()) else { return Ok(()) };
+        let which = if count == 1 { String::new() } else { format!(" of state {}", at / len) };
+        let name = &self.model.state_names()[at % len];
+        Err(Error::invalid(
+            field,
+            format!("`{name}`{which} is {}, not a finite number", values[at]),
+        ))
+    }
+}
+
+impl Decision {
+    /// Records how `decide` acts in any situation of `model`.
+    pub fn trace(model: &Definition, decide: impl FnOnce(Situation) -> Expr) -> Result<Self> {
+        let input = |slot, len| Expr::record(costate_sdk::graph::Op::Input(slot), len);
+        let (graph, action) = trace(|| {
+            decide(Situation { model, date: input(0, 1), state: input(1, model.state_len()) }).id()
+        })?;
+        Ok(Self { graph, action })
+    }
+
+    /// The action in a situation of the current trace.
+    pub fn action(&self, now: Situation) -> Expr {
+        inline(&self.graph, &[self.action], |slot| [now.date, now.state][slot])[0]
+    }
+}
+
+impl Weights {
+    /// A set for each date, all equally long.
+    pub fn by_date(sets: Vec<Vec<f64>>) -> Self {
+        let (len, set_of_date) = (sets[0].len(), (0..sets.len() as u32).collect());
+        Self { len, set_of_date, values: sets.into_iter().flatten().collect() }
+    }
+
+    /// The set that `date` uses.
+    pub fn at(&self, date: usize) -> &[f64] {
+        &self.values[self.set_of_date[date] as usize * self.len..][..self.len]
+    }
+
+    /// The bank that holds every date's set.
+    pub fn bank(&self) -> Storage {
+        Storage::dated(self.len)
+    }
+}

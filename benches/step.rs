@@ -1,0 +1,77 @@
+//! Microseconds per Hybrid-Now policy step on `hjb`: the work that `peers/step.py` times.
+//!
+//! A step draws `batch` states and noises, runs the policy, the dynamics and a frozen value
+//! network, differentiates, and applies Adam. The program and the engine calls are Train's own.
+//! Arguments: a device, by default `cpu`.
+
+use std::time::Instant;
+
+use costate::{
+    engine::{self, Draw, Engine, Hardware, Launch, Precision, Purpose},
+    program::Variate,
+    solver::{
+        Activation, Controller, Later, Network, Optimizer, Scaling, Skip, ValueNetwork,
+        policy_gradient, schedule,
+    },
+};
+use costate_models::Hjb;
+use costate_sdk::Mdp;
+
+/// Dimension, width and batch.
+const SHAPES: [(usize, usize, usize); 3] = [(2, 32, 256), (10, 64, 512), (100, 128, 1024)];
+const STEPS: usize = 200;
+const REPEATS: usize = 5;
+
+fn main() -> anyhow::Result<()> {
+    let device = std::env::args().skip(1).find(|argument| !argument.starts_with('-'));
+    let device = device.as_deref().unwrap_or("cpu").parse().map_err(anyhow::Error::msg)?;
+    let engine = engine::open(Hardware { device, threads: None })?;
+    for (dim, width, batch) in SHAPES {
+        let step_us = (microseconds(&*engine, dim, width, batch)? * 10.0).round() / 10.0;
+        let variants = serde_json::json!({ device.to_string(): step_us });
+        let line = serde_json::json!({
+            "dim": dim, "width": width, "batch": batch, "step_us": step_us, "variants": variants,
+        });
+        println!("{line}");
+    }
+    Ok(())
+}
+
+/// The median over runs of many steps, after one run to warm up.
+fn microseconds(
+    engine: &dyn Engine,
+    dim: usize,
+    width: usize,
+    batch: usize,
+) -> anyhow::Result<f64> {
+    let model = Hjb { dim, ..Hjb::default() }.trace()?;
+    let network = |outputs| Network::new(dim, &[width; 2], outputs, Activation::Silu, Skip::None);
+    let controller = Controller { network: network(dim), open_bounds: vec![[false; 2]] };
+    let value = ValueNetwork(network(1));
+    let program = policy_gradient(&model, &controller, Later::Network(&value), 1, |scope| {
+        scope.random(Variate::Normal, 2, dim)
+    })?;
+
+    let draw = Draw { seed: 0, purpose: Purpose::Training, iteration: 0 };
+    let unit = |len| Scaling { center: vec![0.0; len], scale: vec![1.0; len] };
+    let mut runner = engine.load(&program, Precision::Float32)?;
+    // Train starts output layers at zero. Here every weight takes part, as in the peer.
+    let busy = |weights: Vec<f64>| -> Vec<f64> {
+        weights.into_iter().map(|weight| if weight == 0.0 { 0.01 } else { weight }).collect()
+    };
+    runner.set_weights(0, 0, &busy(controller.network.initial(draw, &unit(dim), &unit(dim))))?;
+    runner.set_weights(1, 0, &[100.0])?;
+    runner.set_weights(2, 0, &busy(value.0.initial(draw, &unit(dim), &unit(1))))?;
+
+    let updates = schedule(Optimizer::Adam, 1e-3, STEPS, 1.0 / batch as f64);
+    let mut times = Vec::new();
+    for repeat in 0..=REPEATS {
+        let began = Instant::now();
+        runner.descend(&Launch::new(0..1, batch, draw).at_step(repeat * STEPS), &updates)?;
+        let weights = runner.trained_weights(0)?;
+        times.push(began.elapsed().as_secs_f64() * 1e6 / STEPS as f64);
+        anyhow::ensure!(weights.iter().all(|weight| weight.is_finite()), "training diverged");
+    }
+    times[1..].sort_by(f64::total_cmp);
+    Ok(times[1 + REPEATS / 2])
+}
