@@ -24,6 +24,9 @@ pub enum Error {
     /// A simulation or a training run gave a number that is not finite.
     #[error("{quantity} is not finite at date {date}: {advice}")]
     Diverged { date: usize, quantity: String, advice: String },
+    /// The request is sound, but there is no room for it now.
+    #[error("{0}")]
+    Busy(String),
     /// The caller asked for the work to stop.
     #[error("cancelled")]
     Cancelled,

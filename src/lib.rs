@@ -10,9 +10,13 @@ pub mod dynamics;
 pub mod engine;
 mod error;
 pub mod evaluate;
+pub mod grpc;
+mod name;
+pub mod plugin;
 pub mod policy;
 pub mod program;
 pub mod solver;
 pub mod statistics;
+pub mod store;
 
 pub use error::{Error, Result};

@@ -1,0 +1,74 @@
+//! From the fields of requests to the library's values. Each error names its field.
+
+use std::{num::NonZeroUsize, str::FromStr};
+
+use strum::VariantNames;
+
+use super::proto;
+use crate::{Error, Result, engine::Hardware, evaluate::Query, solver::Settings};
+
+const MAX_THREADS: u32 = 1024;
+
+/// The text of a field, unless it is unset.
+pub(super) fn given(text: &str) -> Option<&str> {
+    Some(text).filter(|text| !text.is_empty())
+}
+
+pub(super) fn parameters(json: &str) -> Result<costate_sdk::Request> {
+    let parameters = serde_json::from_str(given(json).unwrap_or("{}"))
+        .map_err(|error| Error::invalid("parameters", format!("not a JSON object: {error}")))?;
+    Ok(costate_sdk::Request { parameters })
+}
+
+pub(super) fn hardware(device: &str, threads: Option<u32>) -> Result<Hardware> {
+    if let Some(threads) = threads.filter(|threads| !(1..=MAX_THREADS).contains(threads)) {
+        let message = format!("must be from 1 to {MAX_THREADS}, not {threads}");
+        return Err(Error::invalid("threads", message));
+    }
+    let device = given(device).map(str::parse).transpose();
+    Ok(Hardware {
+        device: device.map_err(|error| Error::invalid("device", error))?.unwrap_or_default(),
+        threads: threads.and_then(|threads| NonZeroUsize::new(threads as usize)),
+    })
+}
+
+pub(super) fn query(request: &proto::EvaluateRequest) -> Result<Query> {
+    let defaults = Query::default();
+    let query = Query {
+        paths: request.paths.unwrap_or(defaults.paths),
+        seed: request.seed,
+        step: request.step as usize,
+        state: Some(request.state.clone()).filter(|state| !state.is_empty()),
+        level: request.level.unwrap_or(defaults.level),
+    };
+    query.validate_sampling()?;
+    Ok(query)
+}
+
+impl TryFrom<proto::Settings> for Settings {
+    type Error = Error;
+
+    fn try_from(wire: proto::Settings) -> Result<Self> {
+        let widen = |number: u32| number as usize;
+        let widths: Vec<_> = wire.widths.into_iter().map(widen).collect();
+        let settings = Self {
+            algorithm: choice("settings.algorithm", &wire.algorithm)?,
+            widths: Some(widths).filter(|widths| !widths.is_empty()),
+            activation: choice("settings.activation", &wire.activation)?,
+            optimizer: choice("settings.optimizer", &wire.optimizer)?,
+            rate: wire.rate,
+            batch: wire.batch.map(widen),
+            max_steps: wire.max_steps.map(widen),
+            passes: wire.passes.map(widen),
+            seed: wire.seed,
+        };
+        settings.validate()?;
+        Ok(settings)
+    }
+}
+
+fn choice<T: Default + FromStr + VariantNames>(field: &'static str, text: &str) -> Result<T> {
+    given(text).map_or_else(|| Ok(T::default()), str::parse).map_err(|_| {
+        Error::invalid(field, format!("`{text}` is not one of {}", T::VARIANTS.join(", ")))
+    })
+}

@@ -1,0 +1,127 @@
+//! From the library's values to the messages of replies.
+//!
+//! The narrowing casts lose nothing: models and settings have limits far below 2³².
+
+use costate_sdk::{Definition, model::Sense};
+
+use super::proto::{self, model_entry::Outcome};
+use crate::{
+    engine::Device,
+    evaluate::Estimate,
+    plugin,
+    policy::Policy,
+    solver::{Progress, Settings},
+    store::{self, PolicyId},
+};
+
+pub(super) fn policy(id: &PolicyId, policy: &Policy) -> proto::Policy {
+    let made = &policy.provenance;
+    proto::Policy {
+        id: id.to_string(),
+        model: Some((&policy.model).into()),
+        method: Some(proto::Method {
+            algorithm: made.algorithm.clone(),
+            engine: made.engine.clone(),
+            device: made.device.clone(),
+        }),
+        settings: Some((&made.settings).into()),
+        steps: made.steps,
+        weight_count: policy.weight_count() as u64,
+        costate_version: made.costate_version.clone(),
+    }
+}
+
+pub(super) fn estimate(id: &PolicyId, policy: &Policy, estimate: &Estimate) -> proto::Estimate {
+    let &Estimate { mean, std_error, low, high, level, paths, device } = estimate;
+    proto::Estimate {
+        policy: id.to_string(),
+        sense: sense(&policy.model).into(),
+        mean,
+        std_error,
+        low,
+        high,
+        level,
+        paths,
+        method: Some(method(policy, device)),
+    }
+}
+
+/// The method of a result that was computed with this policy on this device.
+pub(super) fn method(policy: &Policy, device: Device) -> proto::Method {
+    proto::Method {
+        algorithm: policy.provenance.algorithm.clone(),
+        engine: device.engine().to_owned(),
+        device: device.to_string(),
+    }
+}
+
+fn sense(model: &Definition) -> proto::Sense {
+    match model.sense {
+        Sense::Cost => proto::Sense::Cost,
+        Sense::Reward => proto::Sense::Reward,
+    }
+}
+
+impl From<&Definition> for proto::Model {
+    fn from(model: &Definition) -> Self {
+        let variable = |name: &str, len| proto::Variable { name: name.into(), size: len as u32 };
+        Self {
+            name: model.name.clone(),
+            parameters: model.parameters.clone(),
+            horizon: model.horizon as u32,
+            sense: sense(model).into(),
+            states: model.states.iter().map(|v| variable(&v.name, v.len)).collect(),
+            actions: model.actions.iter().map(|v| variable(&v.name, v.len)).collect(),
+            noises: model.noises.iter().map(|v| variable(&v.name, v.len)).collect(),
+            start: model.start(),
+        }
+    }
+}
+
+impl From<&Settings> for proto::Settings {
+    fn from(settings: &Settings) -> Self {
+        let narrow = |number: usize| number as u32;
+        Self {
+            algorithm: settings.algorithm.to_string(),
+            widths: settings.widths.iter().flatten().copied().map(narrow).collect(),
+            activation: settings.activation.to_string(),
+            optimizer: settings.optimizer.to_string(),
+            rate: settings.rate,
+            batch: settings.batch.map(narrow),
+            max_steps: settings.max_steps.map(narrow),
+            passes: settings.passes.map(narrow),
+            seed: settings.seed,
+        }
+    }
+}
+
+impl From<&Progress> for proto::Progress {
+    fn from(progress: &Progress) -> Self {
+        let &Progress { ref phase, date, fraction, steps, value } = progress;
+        Self { phase: phase.clone(), date: date as u32, fraction, steps, value }
+    }
+}
+
+impl From<plugin::Entry> for proto::ModelEntry {
+    fn from(entry: plugin::Entry) -> Self {
+        let outcome = match entry.definition {
+            Ok(model) => Outcome::Model((&model).into()),
+            Err(error) => Outcome::Error(error.to_string()),
+        };
+        Self {
+            name: entry.name,
+            library: entry.library.unwrap_or_default(),
+            outcome: Some(outcome),
+        }
+    }
+}
+
+impl From<store::Entry> for proto::PolicyEntry {
+    fn from(entry: store::Entry) -> Self {
+        Self {
+            id: entry.id.to_string(),
+            size_bytes: entry.size,
+            store_time: Some(entry.stored.into()),
+        }
+    }
+}

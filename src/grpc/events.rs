@@ -1,0 +1,66 @@
+//! The stream from a job to its client, which can never hold the job up.
+
+use std::time::{Duration, Instant};
+
+use tokio::sync::mpsc;
+use tokio_stream::wrappers::ReceiverStream;
+use tonic::Status;
+
+use crate::Result;
+
+const BACKLOG: usize = 16;
+const PROGRESS_INTERVAL: Duration = Duration::from_millis(100);
+
+/// The client's end.
+pub(super) type EventStream<T> = ReceiverStream<std::result::Result<T, Status>>;
+
+/// The job's end.
+#[derive(Clone)]
+pub(super) struct Events<T> {
+    sender: mpsc::Sender<std::result::Result<T, Status>>,
+    last_progress: Option<Instant>,
+}
+
+pub(super) fn channel<T>() -> (Events<T>, EventStream<T>) {
+    let (sender, receiver) = mpsc::channel(BACKLOG);
+    (Events { sender, last_progress: None }, receiver.into())
+}
+
+impl<T> Events<T> {
+    /// Sends an event, unless the client has left or fallen behind.
+    pub fn offer(&self, event: impl Into<T>) {
+        _ = self.sender.try_send(Ok(event.into()));
+    }
+
+    /// Offers an event, unless one went a moment ago.
+    pub fn progress<E: Into<T>>(&mut self, event: impl FnOnce() -> E) {
+        if self.last_progress.is_none_or(|last| last.elapsed() >= PROGRESS_INTERVAL) {
+            self.last_progress = Some(Instant::now());
+            self.offer(event());
+        }
+    }
+
+    /// Delivers the outcome, however slow the client is.
+    pub async fn finish(self, outcome: Result<impl Into<T>>) {
+        _ = self.sender.send(outcome.map(Into::into).map_err(Status::from)).await;
+    }
+
+    pub fn has_left(&self) -> bool {
+        self.sender.is_closed()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use futures::TryStreamExt;
+
+    use super::*;
+
+    #[tokio::test]
+    async fn a_slow_client_misses_progress_but_not_the_outcome() {
+        let (events, stream) = channel::<i32>();
+        (0..1000).for_each(|progress| events.offer(progress));
+        let ((), received) = tokio::join!(events.finish(Ok(-1)), stream.try_collect::<Vec<_>>());
+        assert_eq!(received.unwrap(), (0..BACKLOG as i32).chain([-1]).collect::<Vec<_>>());
+    }
+}

@@ -1,0 +1,29 @@
+//! The service: takes gRPC requests, and gives the library's answers.
+//!
+//! Only this module and its clients know the wire types.
+
+mod client;
+mod decode;
+mod encode;
+mod evaluate;
+mod events;
+mod server;
+mod service;
+mod status;
+mod train;
+mod workers;
+
+pub use client::{Client, connect, in_process};
+pub use server::serve;
+pub use service::Service;
+
+/// The messages, client and server that are generated from `proto/costate/v1/costate.proto`.
+#[allow(missing_docs, clippy::large_enum_variant)]
+pub mod proto {
+    tonic::include_proto!("costate.v1");
+
+    pub(super) const DESCRIPTORS: &[u8] = tonic::include_file_descriptor_set!("descriptors");
+}
+
+/// The largest message, either way. tonic's default of 4 MiB is too little for a batch or a model.
+const MAX_MESSAGE_BYTES: usize = 256 << 20;

@@ -1,0 +1,120 @@
+//! The RPCs. The two that stream have files of their own.
+
+use std::{num::NonZeroUsize, sync::Arc};
+
+use tokio::task::spawn_blocking;
+use tonic::{Request, Response, Status};
+
+use super::{
+    MAX_MESSAGE_BYTES, decode, encode, evaluate,
+    events::EventStream,
+    proto::{
+        self,
+        costate_service_server::{CostateService, CostateServiceServer},
+    },
+    train,
+    workers::Workers,
+};
+use crate::{Error, engine::Device, plugin::Catalog, store::Store};
+
+/// Up to this many states are answered on the calling thread. More would hold up other calls.
+const MAX_INLINE_STATES: usize = 16;
+
+type Reply<T> = Result<Response<T>, Status>;
+
+/// The implementation of `costate.v1.CostateService`. Clones share everything.
+#[derive(Clone)]
+pub struct Service {
+    pub(super) catalog: Arc<Catalog>,
+    pub(super) store: Arc<Store>,
+    pub(super) trainers: Workers,
+    /// Apart from the trainers, so that an evaluation never waits for a long training.
+    pub(super) evaluators: Workers,
+}
+
+impl Service {
+    /// A service that runs up to `jobs` trainings at once, and as many evaluations.
+    pub fn new(catalog: Catalog, store: Store, jobs: NonZeroUsize) -> Self {
+        Self {
+            catalog: Arc::new(catalog),
+            store: Arc::new(store),
+            trainers: Workers::new("train", jobs),
+            evaluators: Workers::new("evaluate", jobs),
+        }
+    }
+
+    pub(super) fn into_server(self) -> CostateServiceServer<Self> {
+        CostateServiceServer::new(self)
+            .max_decoding_message_size(MAX_MESSAGE_BYTES)
+            .max_encoding_message_size(MAX_MESSAGE_BYTES)
+    }
+
+    pub(super) async fn stop_jobs(&self) {
+        tokio::join!(self.trainers.stop(), self.evaluators.stop());
+    }
+}
+
+#[tonic::async_trait]
+impl CostateService for Service {
+    type TrainStream = EventStream<proto::TrainResponse>;
+    type EvaluateStream = EventStream<proto::EvaluateResponse>;
+
+    async fn train(&self, request: Request<proto::TrainRequest>) -> Reply<Self::TrainStream> {
+        Ok(train::start(self, request.into_inner()).await?.into())
+    }
+
+    async fn evaluate(
+        &self,
+        request: Request<proto::EvaluateRequest>,
+    ) -> Reply<Self::EvaluateStream> {
+        Ok(evaluate::start(self, request.into_inner()).await?.into())
+    }
+
+    async fn act(&self, request: Request<proto::ActRequest>) -> Reply<proto::ActResponse> {
+        let proto::ActRequest { policy, step, states, count } = request.into_inner();
+        let (id, actor) = self.store.load(&policy).await?;
+        let method = Some(encode::method(actor.policy(), Device::Cpu));
+        let count = count.max(1) as usize;
+        let act = move || actor.act_batch(step as usize, &states, count);
+        let actions = match count {
+            ..=MAX_INLINE_STATES => act()?,
+            _ => spawn_blocking(act).await.map_err(Error::internal)??,
+        };
+        Ok(proto::ActResponse { actions, policy: id.to_string(), method }.into())
+    }
+
+    async fn list_models(
+        &self,
+        _: Request<proto::ListModelsRequest>,
+    ) -> Reply<proto::ListModelsResponse> {
+        let models = self.catalog.list().await?.into_iter().map(Into::into).collect();
+        Ok(proto::ListModelsResponse { models }.into())
+    }
+
+    async fn describe_model(
+        &self,
+        request: Request<proto::DescribeModelRequest>,
+    ) -> Reply<proto::DescribeModelResponse> {
+        let proto::DescribeModelRequest { model, parameters } = request.into_inner();
+        let model = self.catalog.trace(&model, decode::parameters(&parameters)?).await?;
+        Ok(proto::DescribeModelResponse { model: Some((&model).into()) }.into())
+    }
+
+    async fn list_policies(
+        &self,
+        request: Request<proto::ListPoliciesRequest>,
+    ) -> Reply<proto::ListPoliciesResponse> {
+        let entries = self.store.list(decode::given(&request.get_ref().name)).await?;
+        let policies = entries.into_iter().map(Into::into).collect();
+        Ok(proto::ListPoliciesResponse { policies }.into())
+    }
+
+    async fn describe_policy(
+        &self,
+        request: Request<proto::DescribePolicyRequest>,
+    ) -> Reply<proto::DescribePolicyResponse> {
+        let (id, actor) = self.store.load(&request.get_ref().policy).await?;
+        let policy = Some(encode::policy(&id, actor.policy()));
+        Ok(proto::DescribePolicyResponse { policy }.into())
+    }
+}

@@ -1,0 +1,104 @@
+//! Train: checks the request, then runs a job that no longer depends on its client.
+
+use std::sync::Arc;
+
+use costate_sdk::Definition;
+use tracing::Instrument;
+use uuid::Uuid;
+
+use super::{
+    Service, decode, encode,
+    events::{self, EventStream, Events},
+    proto::{self, train_request::Source, train_response::Event},
+    workers::Ticket,
+};
+use crate::{
+    Error, Result,
+    engine::Hardware,
+    name,
+    solver::{self, Settings},
+    store::Store,
+};
+
+struct Job {
+    name: String,
+    model: Definition,
+    settings: Settings,
+    hardware: Hardware,
+}
+
+pub(super) async fn start(
+    service: &Service,
+    request: proto::TrainRequest,
+) -> Result<EventStream<proto::TrainResponse>> {
+    let job = Job::from_request(service, request).await?;
+    let (ticket, store) = (service.trainers.admit()?, service.store.clone());
+    let id = Uuid::new_v4().to_string();
+    let span = tracing::info_span!("train", job = id, name = job.name);
+    let (events, stream) = events::channel();
+    events.offer(Event::Job(proto::Job { id }));
+
+    let running = async move {
+        tracing::info!(model = job.model.name, "accepted");
+        let outcome = job.run(ticket, &store, events.clone()).await;
+        match &outcome {
+            Ok(policy) => tracing::info!(policy = policy.id, "stored"),
+            Err(error) => tracing::warn!(%error, "failed"),
+        }
+        events.finish(outcome.map(|policy| Event::Policy(policy.into()))).await;
+    };
+    tokio::spawn(running.instrument(span));
+    Ok(stream)
+}
+
+impl Job {
+    async fn from_request(service: &Service, request: proto::TrainRequest) -> Result<Self> {
+        let settings = request.settings.unwrap_or_default().try_into()?;
+        let hardware = decode::hardware(&request.device, request.threads)?;
+        let model = model(service, request.source, &request.parameters).await?;
+        let name = decode::given(&request.name).unwrap_or(&model.name).to_owned();
+        name::check("name", &name)?;
+        Ok(Self { name, model, settings, hardware })
+    }
+
+    /// Holds the ticket until the policy is stored, so that a shutdown waits for the write.
+    async fn run(
+        self,
+        ticket: Ticket,
+        store: &Store,
+        mut events: Events<proto::TrainResponse>,
+    ) -> Result<proto::Policy> {
+        let Self { name, model, settings, hardware } = self;
+        let training = ticket.run(move |workers| {
+            solver::train(&model, &settings, hardware, &mut |progress| {
+                events.progress(|| Event::Progress(progress.into()));
+                workers.carry_on()
+            })
+        });
+        let policy = Arc::new(training.await?);
+        let id = store.publish(&name, policy.clone()).await?;
+        Ok(encode::policy(&id, &policy))
+    }
+}
+
+async fn model(service: &Service, source: Option<Source>, parameters: &str) -> Result<Definition> {
+    let request = decode::parameters(parameters)?;
+    match source {
+        None => Err(Error::invalid("model", "give a model's name, or a definition")),
+        Some(Source::Model(name)) => service.catalog.trace(&name, request).await,
+        Some(Source::Definition(_)) if !request.parameters.is_empty() => {
+            Err(Error::invalid("parameters", "a definition is already traced, and takes none"))
+        }
+        Some(Source::Definition(bytes)) => {
+            let decoding = tokio::task::spawn_blocking(move || Definition::from_bytes(&bytes));
+            let definition = decoding.await.map_err(Error::internal)?;
+            definition.map_err(|error| Error::invalid("definition", error))
+        }
+    }
+}
+
+impl From<Event> for proto::TrainResponse {
+    fn from(event: Event) -> Self {
+        Self { event: Some(event) }
+    }
+}
