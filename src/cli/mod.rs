@@ -1,0 +1,83 @@
+//! The command line. Every command but `serve` is a client of the service, which runs in this
+//! process unless `--server` names another.
+
+mod act;
+mod evaluate;
+mod models;
+mod options;
+mod policies;
+mod progress;
+mod report;
+mod serve;
+mod solve;
+
+use std::{
+    io::{self, IsTerminal},
+    path::PathBuf,
+    process::ExitCode,
+};
+
+use anyhow::Result;
+use costate::plugin::child;
+use tracing_subscriber::EnvFilter;
+
+/// Solves finite-horizon stochastic control problems, and serves the policies.
+#[derive(clap::Parser)]
+#[command(name = "costate", version)]
+pub enum Command {
+    /// Run the gRPC server
+    Serve(serve::Serve),
+    /// Train a policy for a model, store it, and evaluate it
+    Solve(solve::Solve),
+    /// Estimate a policy's expected total, with an interval
+    Evaluate(evaluate::Evaluate),
+    /// Give a policy's action in one state
+    Act(act::Act),
+    /// List the models, or describe one
+    Models(models::Models),
+    /// List the stored policies, or describe one
+    Policies(policies::Policies),
+    #[command(name = child::COMMAND, hide = true)]
+    TracePlugin { library: PathBuf, cpu_seconds: u64 },
+}
+
+impl Command {
+    pub fn run(self) -> Result<ExitCode> {
+        start_logging(if matches!(self, Self::Serve(_)) { "info" } else { "off" });
+        match self {
+            Self::Serve(command) => block_on(command.run()),
+            Self::Solve(command) => block_on(command.run()),
+            Self::Evaluate(command) => block_on(command.run()),
+            Self::Act(command) => block_on(command.run()),
+            Self::Models(command) => block_on(command.run()),
+            Self::Policies(command) => block_on(command.run()),
+            Self::TracePlugin { library, cpu_seconds } => Ok(child::run(&library, cpu_seconds)?),
+        }
+    }
+}
+
+/// An error and its causes on one line, with the service's words and none of gRPC's.
+pub fn explain(error: &anyhow::Error) -> String {
+    let words = |cause: &(dyn std::error::Error + 'static)| match cause.downcast_ref() {
+        Some(status) => tonic::Status::message(status).to_owned(),
+        None => cause.to_string(),
+    };
+    let mut causes: Vec<_> = error.chain().map(words).collect();
+    causes.dedup();
+    causes.join(": ")
+}
+
+fn block_on(command: impl Future<Output = Result<()>>) -> Result<ExitCode> {
+    tokio::runtime::Runtime::new()?.block_on(command).map(|()| ExitCode::SUCCESS)
+}
+
+fn start_logging(default_filter: &str) {
+    tracing_subscriber::fmt()
+        .with_env_filter(
+            EnvFilter::try_from_default_env().unwrap_or_else(|_| default_filter.into()),
+        )
+        .with_writer(io::stderr)
+        .with_ansi(io::stderr().is_terminal())
+        .with_target(false)
+        .init();
+}

@@ -1,0 +1,111 @@
+//! The options that several commands share.
+
+use std::{env, fs, num::NonZeroUsize, path::PathBuf, time::Duration};
+
+use anyhow::{Context, Result};
+use clap::Args;
+use costate::{
+    grpc::{self, Client, Service},
+    plugin::{Catalog, Sandbox},
+    store::Store,
+};
+use serde_json::{Map, Value};
+
+/// What a service in this process works with.
+#[derive(Args)]
+pub struct Local {
+    /// The folder of stored policies
+    #[arg(long, value_name = "DIR", default_value = "./costate-store")]
+    store: PathBuf,
+    /// A folder of plugins, where libNAME.so is the model NAME
+    #[arg(long, value_name = "DIR")]
+    plugins: Option<PathBuf>,
+    /// How long a plugin may take to define its model
+    #[arg(long, value_name = "SECONDS", default_value = "30", value_parser = seconds)]
+    plugin_timeout: Duration,
+}
+
+/// Which service a command talks to.
+#[derive(Args)]
+#[command(next_help_heading = "Service")]
+pub struct Target {
+    /// Use the server at this host:port, and not a service in this process
+    #[arg(long, value_name = "ADDR", conflicts_with_all = ["store", "plugins"])]
+    server: Option<String>,
+    #[command(flatten)]
+    pub local: Local,
+}
+
+/// Where a computation runs.
+#[derive(Args)]
+pub struct Hardware {
+    /// auto, cpu, torch-cpu, cuda or cuda:N
+    #[arg(long, default_value = "auto")]
+    pub device: String,
+    /// The cpu engine's threads [default: one per core]
+    #[arg(long, value_name = "N")]
+    pub threads: Option<u32>,
+}
+
+/// A model's parameters.
+#[derive(Args)]
+pub struct Parameters {
+    /// Set a parameter of the model. VALUE is JSON, or else a string
+    #[arg(long, value_name = "KEY=VALUE", value_parser = assignment)]
+    set: Vec<(String, Value)>,
+}
+
+impl Local {
+    pub fn service(&self, jobs: NonZeroUsize) -> Result<Service> {
+        let catalog = Catalog::new(self.plugins.clone(), self.sandbox()?)?;
+        Ok(Service::new(catalog, Store::open(&self.store)?, jobs))
+    }
+
+    pub fn sandbox(&self) -> Result<Sandbox> {
+        // This path is the running program even after an upgrade has replaced its file.
+        let running = PathBuf::from("/proc/self/exe");
+        let program = if running.exists() { running } else { env::current_exe()? };
+        Ok(Sandbox::new(program, self.plugin_timeout))
+    }
+
+    /// Finds out now, and not after training, if the store's folder cannot be made.
+    pub fn create_store(&self) -> Result<()> {
+        fs::create_dir_all(&self.store)
+            .with_context(|| format!("cannot create the store {}", self.store.display()))
+    }
+}
+
+impl Target {
+    pub async fn client(&self) -> Result<Client> {
+        match &self.server {
+            None => Ok(grpc::in_process(self.local.service(NonZeroUsize::MIN)?)),
+            Some(address) => grpc::connect(address)
+                .await
+                .with_context(|| format!("cannot reach a server at {address}")),
+        }
+    }
+
+    pub fn is_local(&self) -> bool {
+        self.server.is_none()
+    }
+}
+
+impl Parameters {
+    pub fn values(&self) -> Map<String, Value> {
+        self.set.iter().cloned().collect()
+    }
+
+    pub fn json(&self) -> String {
+        Value::from(self.values()).to_string()
+    }
+}
+
+fn assignment(text: &str) -> Result<(String, Value)> {
+    let (key, value) = text.split_once('=').context("expected KEY=VALUE")?;
+    Ok((key.to_owned(), serde_json::from_str(value).unwrap_or_else(|_| value.into())))
+}
+
+fn seconds(text: &str) -> Result<Duration> {
+    let seconds = text.parse().ok().filter(|seconds| (0.001..=86_400.0).contains(seconds));
+    seconds.map(Duration::from_secs_f64).context("expected from 0.001 to 86400 seconds")
+}

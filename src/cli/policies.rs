@@ -1,0 +1,65 @@
+//! `costate policies`
+
+use anyhow::{Context, Result};
+use costate::grpc::{Client, proto};
+use indicatif::HumanBytes;
+use serde_json::json;
+
+use super::{
+    models,
+    options::Target,
+    report::{Format, Report, assignments},
+};
+
+#[derive(clap::Args)]
+pub struct Policies {
+    /// The policy to describe: NAME:VERSION, or NAME for its newest version
+    policy: Option<String>,
+    #[command(flatten)]
+    format: Format,
+    #[command(flatten)]
+    target: Target,
+}
+
+impl Policies {
+    pub async fn run(self) -> Result<()> {
+        let mut client = self.target.client().await?;
+        self.format.print(match self.policy {
+            Some(policy) => report(describe(&mut client, policy).await?),
+            None => list(&mut client).await?,
+        })
+    }
+}
+
+/// Calls DescribePolicy.
+pub async fn describe(client: &mut Client, policy: String) -> Result<proto::Policy> {
+    let reply = client.describe_policy(proto::DescribePolicyRequest { policy }).await?;
+    reply.into_inner().policy.context("the server described no policy")
+}
+
+fn report(policy: proto::Policy) -> Report {
+    let settings = json!(policy.settings);
+    Report::new()
+        .field("policy", policy.id)
+        .and(models::report(&policy.model.unwrap_or_default()))
+        .method(policy.method.as_ref())
+        .line("settings", assignments(&settings))
+        .key("settings", settings)
+        .field("steps", policy.steps)
+        .field("weights", policy.weight_count)
+        .field("costate", policy.costate_version)
+}
+
+async fn list(client: &mut Client) -> Result<Report> {
+    let reply = client.list_policies(proto::ListPoliciesRequest::default()).await?.into_inner();
+    let (mut listing, mut objects) = (Report::new(), Vec::new());
+    if reply.policies.is_empty() {
+        listing = listing.row(["no policies yet: `costate solve MODEL` trains one".to_owned()]);
+    }
+    for proto::PolicyEntry { id, size_bytes, store_time } in reply.policies {
+        let stored = prost_types::Timestamp { nanos: 0, ..store_time.unwrap_or_default() };
+        objects.push(json!({ "policy": id, "bytes": size_bytes, "stored": stored.to_string() }));
+        listing = listing.row([id, stored.to_string(), HumanBytes(size_bytes).to_string()]);
+    }
+    Ok(listing.key("policies", objects))
+}

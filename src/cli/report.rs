@@ -1,0 +1,152 @@
+//! What a command prints: aligned text for people, or one JSON object for programs.
+
+use std::{
+    fmt::{self, Display},
+    io::{self, Write},
+};
+
+use anyhow::Result;
+use costate::grpc::proto;
+use serde::Serialize;
+use serde_json::{Map, Value, json};
+
+/// The most characters of one parameter's value that text shows. A series can fill screens.
+const MAX_VALUE_CHARS: usize = 40;
+
+/// The choice between a report's two forms.
+#[derive(clap::Args)]
+pub struct Format {
+    /// Print one JSON object
+    #[arg(long)]
+    json: bool,
+}
+
+/// A command's result, in both forms.
+#[derive(Default)]
+pub struct Report {
+    rows: Vec<Vec<String>>,
+    object: Map<String, Value>,
+}
+
+impl Format {
+    pub fn print(&self, report: Report) -> Result<()> {
+        if self.json { print(Value::from(report.object)) } else { print(report) }
+    }
+}
+
+impl Report {
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Adds a row of cells to the text.
+    pub fn row(mut self, cells: impl Into<Vec<String>>) -> Self {
+        self.rows.push(cells.into());
+        self
+    }
+
+    /// Adds a labelled line to the text.
+    pub fn line(self, label: &str, text: impl Display) -> Self {
+        self.row([label.to_owned(), text.to_string()])
+    }
+
+    /// Adds a key to the JSON.
+    pub fn key(mut self, key: &str, value: impl Serialize) -> Self {
+        self.object.insert(key.to_owned(), json!(value));
+        self
+    }
+
+    /// Adds a value to both forms.
+    pub fn field(self, name: &str, value: impl Display + Serialize) -> Self {
+        self.line(name, &value).key(name, value)
+    }
+
+    /// Adds the algorithm, engine and device to both forms.
+    pub fn method(self, method: Option<&proto::Method>) -> Self {
+        let Some(proto::Method { algorithm, engine, device }) = method else { return self };
+        self.line("method", format_args!("{algorithm}, engine {engine}, device {device}"))
+            .key("algorithm", algorithm)
+            .key("engine", engine)
+            .key("device", device)
+    }
+
+    /// Appends another report.
+    pub fn and(mut self, other: Self) -> Self {
+        self.rows.extend(other.rows);
+        self.object.extend(other.object);
+        self
+    }
+}
+
+impl Display for Report {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let width = |column: usize| {
+            let cells = self.rows.iter().filter_map(|row| row.get(column));
+            cells.map(|cell| cell.chars().count()).max()
+        };
+        let widths: Vec<_> = (0..).map_while(width).collect();
+        let aligned = |row: &Vec<String>| {
+            let cells = row.iter().zip(&widths).map(|(cell, width)| {
+                format!("{cell}{}  ", " ".repeat(width - cell.chars().count()))
+            });
+            cells.collect::<String>().trim_end().to_owned()
+        };
+        f.write_str(&self.rows.iter().map(aligned).collect::<Vec<_>>().join("\n"))
+    }
+}
+
+/// Prints a line. A reader that has left, as `head` does, is no error.
+pub fn print(text: impl Display) -> Result<()> {
+    match writeln!(io::stdout(), "{text}") {
+        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(error.into()),
+        _ => Ok(()),
+    }
+}
+
+/// A number to six significant digits.
+pub fn number(value: f64) -> String {
+    rounded(value, 6)
+}
+
+/// A number to so many significant digits, with an exponent only if it is very large or small.
+pub fn rounded(value: f64, digits: usize) -> String {
+    let value: f64 = format!("{value:.*e}", digits - 1).parse().unwrap_or(value);
+    let is_ordinary = value == 0.0 || (1e-6..1e12).contains(&value.abs());
+    if is_ordinary { value.to_string() } else { format!("{value:e}") }
+}
+
+pub fn sense(sense: proto::Sense) -> &'static str {
+    if sense == proto::Sense::Reward { "reward" } else { "cost" }
+}
+
+/// A flat vector cut into its variables, as in `price=4 x=1,2`.
+pub fn named_values(variables: &[proto::Variable], values: &[f64]) -> String {
+    let mut values = values.iter().copied().map(number);
+    let parts = variables.iter().map(|variable| {
+        let elements: Vec<_> = values.by_ref().take(variable.size as usize).collect();
+        format!("{}={}", variable.name, elements.join(","))
+    });
+    parts.collect::<Vec<_>>().join(" ")
+}
+
+/// An object's keys that have a value, as in `dim=2 start=0.5`.
+pub fn assignments(object: &Value) -> String {
+    let entries = object.as_object().into_iter().flatten().filter(|(_, value)| !value.is_null());
+    let parts = entries.map(|(key, value)| {
+        let text = value.as_str().map_or_else(|| value.to_string(), str::to_owned);
+        let ellipsis = if text.chars().count() > MAX_VALUE_CHARS { "..." } else { "" };
+        format!("{key}={text:.MAX_VALUE_CHARS$}{ellipsis}")
+    });
+    parts.collect::<Vec<_>>().join(" ")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::number;
+
+    #[test]
+    fn numbers_keep_six_digits_at_any_scale() {
+        let printed = [0.0, 95.0, -54.276_512, 0.000_123_456_78, 1.5e-9, 2e30].map(number);
+        assert_eq!(printed, ["0", "95", "-54.2765", "0.000123457", "1.5e-9", "2e30"]);
+    }
+}
