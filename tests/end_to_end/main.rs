@@ -1,0 +1,8 @@
+//! Tests of the real binary with real dynamic libraries. They are one program, to link only once.
+
+mod cli;
+mod jobs;
+mod memory;
+mod plugins;
+mod service;
+mod support;

@@ -1,0 +1,1 @@
+//! A dynamic library that has nothing to do with Costate.
