@@ -1,0 +1,48 @@
+# Every target builds with libtorch, and installs it first if need be.
+
+export LIBTORCH := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/costate/libtorch-2.11.0
+
+FLAGS := --release --features torch
+BUILD := $(or $(CARGO_TARGET_DIR),target)/release
+MODELS := $(basename $(notdir $(wildcard plugins/models/examples/*.rs)))
+
+BUF := npx --yes @bufbuild/buf@1.76.0
+PYTHON_LINTERS := ruff==0.17.8 mypy==2.5.0
+VENV := target/lint-venv
+
+.PHONY: build demo test test-full lint bench libtorch
+
+# The binary, the examples, and the bundled models as libraries in $(BUILD)/plugins.
+build: libtorch
+	cargo build $(FLAGS) --bins --examples
+	mkdir -p $(BUILD)/plugins
+	install $(MODELS:%=$(BUILD)/examples/lib%.so) $(BUILD)/plugins
+
+demo: build
+	@scripts/demo.sh $(BUILD)
+
+test: libtorch
+	cargo test $(FLAGS)
+
+# The slow tests too.
+test-full: libtorch
+	cargo test $(FLAGS) -- --include-ignored
+
+lint: libtorch $(VENV)/installed
+	cargo fmt --all --check
+	cargo clippy $(FLAGS) --workspace --all-targets -- --deny warnings
+	$(BUF) lint proto
+	$(VENV)/bin/ruff check
+	$(VENV)/bin/ruff format --check
+	$(VENV)/bin/mypy --ignore-missing-imports benches/peers
+
+bench: build
+	benches/compare.sh
+
+libtorch:
+	@scripts/libtorch.sh "$(LIBTORCH)"
+
+$(VENV)/installed: Makefile
+	python3 -m venv $(VENV)
+	$(VENV)/bin/pip install --quiet --disable-pip-version-check $(PYTHON_LINTERS)
+	touch $@
