@@ -44,8 +44,7 @@ async fn an_evaluation_stops_when_its_client_leaves() {
     let server = Server::start(&site, "--jobs 1");
     let mut client = server.client().await;
     train(&mut client, small_lq()).await.unwrap();
-    let mut endless =
-        client.evaluate(evaluation("lq", 100_000_000_000)).await.unwrap().into_inner();
+    let mut endless = client.evaluate(evaluation("lq", 4_000_000_000)).await.unwrap().into_inner();
     endless.message().await.unwrap();
     drop(endless);
     // There is one worker, so this ends only if the first has let go of it.
