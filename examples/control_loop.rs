@@ -4,7 +4,7 @@
 //! cargo run --example control_loop -- 127.0.0.1:50051 lq
 //! ```
 //!
-//! The policy is one for `lq` with `dim=1`: an unstable plant that should be held near zero.
+//! The policy is one for `lq` with `dim=1`: a plant that runs away if it is left alone.
 
 use std::{env, time::Instant};
 

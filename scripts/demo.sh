@@ -32,7 +32,7 @@ echo "$greeting"
 address=${greeting##* }
 
 step "Each library is a model." costate models --server "$address"
-step "Train a policy that holds an unstable plant near zero, and evaluate it." \
+step "Train a policy that keeps an unstable plant from running away, and evaluate it." \
     costate solve lq --set dim=1 --server "$address"
 step "Evaluate it from another state and date." \
     costate evaluate lq:1 --step 10 --state 0.5 --server "$address"
