@@ -1,0 +1,79 @@
+//! Each named algorithm against the bundled models' optima, which `benches/peers/optimum.py` gives.
+
+use std::ops::ControlFlow::Continue;
+
+use costate::{
+    engine::{Device, Hardware},
+    solver::{Activation, Algorithm, Optimizer, Settings, train},
+};
+use costate_models::{Hedging, Hjb, Lq};
+use costate_sdk::{Definition, Mdp};
+
+use crate::{NAMED, solve, using, value};
+
+/// A model, its optimum, and the cost to reach: 98% of the way from doing nothing.
+fn cases() -> [(Definition, f64, f64); 3] {
+    let case = |model: costate_sdk::Result<Definition>, optimum: f64, idle: f64| {
+        (model.unwrap(), optimum, optimum + 0.02 * (idle - optimum))
+    };
+    [
+        case(Lq { dim: 1, ..Lq::default() }.trace(), 5.43301, 9.98632),
+        case(Hjb { dim: 2, ..Hjb::default() }.trace(), 0.4179, 0.6477),
+        (Hedging::default().trace().unwrap(), 0.10789, 0.15),
+    ]
+}
+
+fn check(device: Device, algorithm: Algorithm, (model, optimum, limit): &(Definition, f64, f64)) {
+    let hardware = Hardware { device, threads: None };
+    let policy = train(model, &using(algorithm), hardware, &mut |_| Continue(())).unwrap();
+    assert_eq!(policy.provenance.algorithm, algorithm.to_string());
+    assert_eq!(policy.provenance.device, device.to_string());
+    let value = value(&policy, 1_000_000);
+    let context = format!("{} by {algorithm} on {device}: {value:?}", model.name);
+    assert!(value.high <= *limit, "{context}");
+    assert!(value.mean >= optimum - 4.0 * value.std_error, "{context}");
+}
+
+#[test]
+fn each_algorithm_is_near_optimal_on_the_cpu_engine() {
+    for case in &cases() {
+        NAMED.into_iter().for_each(|algorithm| check(Device::Cpu, algorithm, case));
+    }
+}
+
+#[cfg(feature = "torch")]
+#[test]
+fn each_algorithm_hedges_on_libtorch() {
+    NAMED.into_iter().for_each(|algorithm| check(Device::TorchCpu, algorithm, &cases()[2]));
+}
+
+#[cfg(feature = "torch")]
+#[test]
+#[ignore = "takes minutes"]
+fn each_algorithm_is_near_optimal_on_libtorch() {
+    for case in &cases()[..2] {
+        NAMED.into_iter().for_each(|algorithm| check(Device::TorchCpu, algorithm, case));
+    }
+}
+
+#[test]
+fn every_setting_still_learns() {
+    let (model, _, limit) = &cases()[0];
+    let base = using(Algorithm::HybridNow);
+    let optimizers = [Optimizer::Rmsprop, Optimizer::Adagrad, Optimizer::Sgd];
+    let activations = [Activation::Relu, Activation::Elu, Activation::Sigmoid];
+    let settings = (optimizers.map(|optimizer| Settings { optimizer, ..base.clone() }).into_iter())
+        .chain(activations.map(|activation| Settings { activation, ..base.clone() }))
+        .chain([vec![], vec![7, 20, 5]].map(|w| Settings { widths: Some(w), ..base.clone() }))
+        .chain([Settings { batch: Some(37), rate: Some(0.005), seed: 9, ..base.clone() }]);
+    for settings in settings {
+        let value = value(&solve(model, &settings), 200_000);
+        assert!(value.mean <= *limit, "{settings:?}: {value:?}");
+    }
+}
+
+#[test]
+fn the_budget_caps_the_steps() {
+    let settings = Settings { max_steps: Some(10), passes: Some(2), ..using(Algorithm::Nncontpi) };
+    assert_eq!(solve(&cases()[2].0, &settings).provenance.steps, 10 * 2 * 6);
+}

@@ -1,0 +1,58 @@
+//! Training and evaluation through the library, on problems with known answers.
+
+mod accuracy;
+mod evaluation;
+mod robustness;
+
+use std::{ops::ControlFlow::Continue, sync::Arc};
+
+use costate::{
+    engine::Hardware,
+    evaluate::{Estimate, Query, evaluate},
+    policy::{Actor, Policy},
+    solver::{Algorithm, Settings, train},
+};
+use costate_sdk::{Definition, Model};
+
+const NAMED: [Algorithm; 3] = [Algorithm::Nncontpi, Algorithm::HybridNow, Algorithm::HybridLaterq];
+
+fn define(horizon: usize, body: impl FnOnce(&Model)) -> Definition {
+    let define = |m: &Model| {
+        m.horizon(horizon);
+        body(m);
+        Ok(())
+    };
+    Model::trace("test", "{}".into(), define).unwrap()
+}
+
+fn using(algorithm: Algorithm) -> Settings {
+    Settings { algorithm, ..Settings::default() }
+}
+
+fn try_solve(model: &Definition, settings: &Settings) -> costate::Result<Policy> {
+    train(model, settings, Hardware::default(), &mut |_| Continue(()))
+}
+
+fn solve(model: &Definition, settings: &Settings) -> Policy {
+    try_solve(model, settings).unwrap()
+}
+
+fn estimate(policy: &Policy, query: &Query) -> costate::Result<Estimate> {
+    evaluate(policy, query, Hardware::default(), &mut |_| Continue(()))
+}
+
+fn value(policy: &Policy, paths: u64) -> Estimate {
+    estimate(policy, &Query { paths, ..Query::default() }).unwrap()
+}
+
+fn act(policy: &Policy, step: usize, state: &[f64]) -> Vec<f64> {
+    Actor::new(Arc::new(policy.clone())).unwrap().act_batch(step, state, 1).unwrap()
+}
+
+#[track_caller]
+fn assert_near(actual: f64, expected: f64, tolerance: f64) {
+    assert!(
+        (actual - expected).abs() <= tolerance,
+        "{actual} is not within {tolerance} of {expected}"
+    );
+}
