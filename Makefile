@@ -8,9 +8,9 @@ MODELS := $(basename $(notdir $(wildcard plugins/models/examples/*.rs)))
 
 BUF := npx --yes @bufbuild/buf@1.76.0
 PYTHON_LINTERS := ruff==0.17.8 mypy==2.5.0
-VENV := target/lint-venv
+VENV := target/venv
 
-.PHONY: build demo test test-full lint bench libtorch
+.PHONY: build demo test test-full lint bench accuracy libtorch
 
 # The binary, the examples, and the bundled models as libraries in $(BUILD)/plugins.
 build: libtorch
@@ -34,15 +34,22 @@ lint: libtorch $(VENV)/installed
 	$(BUF) lint proto
 	$(VENV)/bin/ruff check
 	$(VENV)/bin/ruff format --check
-	$(VENV)/bin/mypy --ignore-missing-imports benches/peers
+	$(VENV)/bin/mypy
 
-bench: build
-	benches/compare.sh
+# One training step, beside JAX.
+bench: libtorch $(VENV)/installed
+	@$(VENV)/bin/python benches/compare.py
+
+# The bundled models against their optima, beside JAX. ARGS=--help lists the parts.
+accuracy: build $(VENV)/installed
+	@$(VENV)/bin/python benches/accuracy.py --binary $(BUILD)/costate $(ARGS)
 
 libtorch:
 	@scripts/libtorch.sh "$(LIBTORCH)"
 
-$(VENV)/installed: Makefile
+# The peers and the linters share it, so that mypy sees JAX's and NumPy's types.
+$(VENV)/installed: Makefile benches/requirements.txt
 	python3 -m venv $(VENV)
-	$(VENV)/bin/pip install --quiet --disable-pip-version-check $(PYTHON_LINTERS)
+	$(VENV)/bin/pip install --quiet --disable-pip-version-check $(PYTHON_LINTERS) \
+		--requirement benches/requirements.txt
 	touch $@
