@@ -1,6 +1,7 @@
 //! Tests of the real binary with real dynamic libraries. They are one program, to link only once.
 
 mod cli;
+mod docs;
 mod jobs;
 mod memory;
 mod plugins;
