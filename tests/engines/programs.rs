@@ -96,7 +96,8 @@ fn check_slopes(function: impl Fn(Expr) -> Expr, points: &[f64], expected: &[f64
 
 #[test]
 fn the_branch_not_taken_puts_no_nan_in_a_gradient() {
-    let branches: [(fn(Expr) -> Expr, f64); 6] = [
+    type Branch = fn(Expr) -> Expr;
+    let branches: [(Branch, f64); 6] = [
         (|x| x.sqrt(), 0.5),
         (|x| x * x.ln(), 1.0),
         (|x| 1.0 / x, -1.0),
