@@ -53,13 +53,15 @@ pub mod symbolic;
 
 pub use error::{Error, Result};
 pub use mdp::{Mdp, Request, respond};
-pub use model::{Definition, Finite, Model, Normal, Uniform};
+pub use model::{Definition, Model};
 pub use symbolic::{Condition, Curve, Expr, Matrix, Surface, Table};
 
 /// Everything that a model needs: `use costate_sdk::prelude::*;`.
 pub mod prelude {
     pub use crate::{
-        Condition, Curve, Error, Expr, Finite, Matrix, Mdp, Model, Normal, Result, Surface, Table,
-        Uniform, ensure, export,
+        Condition, Curve, Error, Expr, Matrix, Mdp, Model, Result, Surface, Table, ensure, export,
+        model::{
+            Categorical, Choice, Exponential, Finite, LogNormal, Normal, Poisson, StudentT, Uniform,
+        },
     };
 }

@@ -144,7 +144,7 @@ fn parameters_replace_defaults_and_are_checked_by_name() {
     let trace =
         |json| respond::<Tank>(&Request { parameters: serde_json::from_str(json).unwrap() });
     let tank = trace(r#"{"level": 2}"#).unwrap();
-    assert_eq!((tank.start(), &*tank.parameters), (vec![2.0], r#"{"level":2.0,"days":0}"#));
+    assert_eq!((tank.start(), &*tank.parameters), (Some(vec![2.0]), r#"{"level":2.0,"days":0}"#));
     let message = |json| trace(json).unwrap_err().to_string();
     assert!(
         message(r#"{"levle": 2}"#).contains("no parameter `levle`; its parameters are: `level`")

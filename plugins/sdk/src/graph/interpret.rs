@@ -43,8 +43,10 @@ impl Interpreter<'_> {
             Op::Repeat(a) => each(&|i| at(a, i)),
             Op::Product(matrix, a) => each(&|row| self.product_row(matrix, row, value(a))),
             Op::Lookup(table, a) => {
-                value(a).iter().flat_map(|&index| lookup(&self.graph[table], index)).collect()
+                let TableData { width, values } = &self.graph[table];
+                value(a).iter().flat_map(|&index| lookup(values, *width, index)).collect()
             }
+            Op::Embed(matrix, a) => lookup(self.entries(matrix), matrix.columns, at(a, 0)),
             Op::Search(table, a) => {
                 each(&|i| self.graph[table].values.partition_point(|&v| v <= at(a, i)) as f64)
             }
@@ -55,11 +57,17 @@ impl Interpreter<'_> {
         &self.weights[address.bank][address.offset..]
     }
 
-    fn product_row(&self, matrix: MatrixRef, row: usize, vector: &[f64]) -> f64 {
-        let entries = match matrix.entries {
+    fn entries(&self, matrix: MatrixRef) -> &[f64] {
+        match matrix.entries {
             Entries::Table(table) => &self.graph[table].values,
-            Entries::Weights(address) => self.weights_from(address),
-        };
+            Entries::Weights(address) => {
+                &self.weights_from(address)[..matrix.rows * matrix.columns]
+            }
+        }
+    }
+
+    fn product_row(&self, matrix: MatrixRef, row: usize, vector: &[f64]) -> f64 {
+        let entries = self.entries(matrix);
         let (down, across) = matrix.strides();
         vector.iter().enumerate().map(|(k, x)| entries[row * down + k * across] * x).sum()
     }
@@ -76,10 +84,10 @@ fn reduce(op: Reduce, values: &[f64]) -> f64 {
     }
 }
 
-fn lookup(table: &TableData, index: f64) -> Vec<f64> {
+fn lookup(table: &[f64], width: usize, index: f64) -> Vec<f64> {
     if index.is_nan() {
-        return vec![f64::NAN; table.width];
+        return vec![f64::NAN; width];
     }
-    let row = (index as usize).min(table.rows() - 1);
-    table.values[row * table.width..][..table.width].to_vec()
+    let row = (index as usize).min(table.len() / width - 1);
+    table[row * width..][..width].to_vec()
 }

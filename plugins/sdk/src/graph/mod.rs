@@ -84,6 +84,18 @@ impl Graph {
         needed
     }
 
+    /// For each node, whether it depends on an input slot that `is_source` picks.
+    pub fn reached_from(&self, is_source: impl Fn(usize) -> bool) -> Vec<bool> {
+        let mut reached = Vec::with_capacity(self.nodes.len());
+        for node in &self.nodes {
+            reached.push(match node.op {
+                Op::Input(slot) => is_source(slot as usize),
+                ref op => op.operands().iter().any(|operand| reached[operand.index()]),
+            });
+        }
+        reached
+    }
+
     /// Where a node was written, as ` (file:line)` to follow a message, or nothing if unknown.
     pub fn whereabouts(&self, id: NodeId) -> String {
         let located = |Origin { file, line }| {

@@ -36,6 +36,8 @@ pub enum Op {
     Product(MatrixRef, NodeId),
     /// For each element, that row of a table. The index is rounded down and clamped to the table.
     Lookup(TableId, NodeId),
+    /// The row of a matrix of weights at a scalar index, rounded down and clamped.
+    Embed(MatrixRef, NodeId),
     /// For each element, how many values of an ascending table are at most that element.
     Search(TableId, NodeId),
 }
@@ -106,6 +108,7 @@ impl Op {
             | Self::Repeat(a)
             | Self::Product(_, a)
             | Self::Lookup(_, a)
+            | Self::Embed(_, a)
             | Self::Search(_, a) => visit(a),
             Self::Binary(_, a, b) => [a, b].into_iter().for_each(visit),
             Self::Select(a, b, c) => [a, b, c].into_iter().for_each(visit),
@@ -120,6 +123,16 @@ impl Op {
             | Self::Lookup(table, _)
             | Self::Search(table, _)
             | Self::Product(MatrixRef { entries: Entries::Table(table), .. }, _) => Some(table),
+            _ => None,
+        }
+    }
+
+    /// Where the weights that this operation reads begin, if it reads any.
+    pub fn weights(&self) -> Option<Address> {
+        match *self {
+            Self::Weights(address)
+            | Self::Product(MatrixRef { entries: Entries::Weights(address), .. }, _)
+            | Self::Embed(MatrixRef { entries: Entries::Weights(address), .. }, _) => Some(address),
             _ => None,
         }
     }

@@ -33,16 +33,17 @@ impl Graph {
 
     /// Whether the graph fits inputs (by slot) and weights (by bank) of these lengths.
     pub fn reads_within(&self, inputs: &[usize], banks: &[usize]) -> bool {
-        let fits = |Address { bank, offset }, len: usize| {
-            banks.get(bank).is_some_and(|&room| offset.saturating_add(len) <= room)
-        };
-        self.nodes.iter().all(|node| match node.op {
-            Op::Input(slot) => inputs.get(slot as usize) == Some(&node.len),
-            Op::Weights(address) => fits(address, node.len),
-            Op::Product(MatrixRef { entries: Entries::Weights(address), rows, columns, .. }, _) => {
-                fits(address, rows.saturating_mul(columns))
-            }
-            _ => true,
+        self.nodes.iter().all(|node| {
+            let len = match node.op {
+                Op::Input(slot) => return inputs.get(slot as usize) == Some(&node.len),
+                Op::Product(matrix, _) | Op::Embed(matrix, _) => {
+                    matrix.rows.saturating_mul(matrix.columns)
+                }
+                _ => node.len,
+            };
+            node.op.weights().is_none_or(|Address { bank, offset }| {
+                banks.get(bank).is_some_and(|&room| offset.saturating_add(len) <= room)
+            })
         })
     }
 
@@ -80,6 +81,11 @@ impl Graph {
             }
             Op::Product(matrix, a) => self.product_len(matrix, self[a].len)?,
             Op::Lookup(table, a) => self[table].width.saturating_mul(self[a].len),
+            Op::Embed(matrix, a) => {
+                let stored = op.weights().is_some() && !matrix.transposed && matrix.rows > 0;
+                ensure!(stored && self[a].len == 1, "an embedding takes weights and a scalar");
+                matrix.columns
+            }
             Op::Search(table, a) => {
                 self.check_ascending(table)?;
                 self[a].len

@@ -2,9 +2,11 @@
 
 use std::cell::RefCell;
 
-use super::{Action, Bounds, Definition, Distribution, Noise, Role, Sense, State};
+use super::{
+    Action, Bounds, Constraint, Definition, Distribution, Noise, Requirement, Role, Sense, State,
+};
 use crate::{
-    Error, Expr, Result, Table,
+    Condition, Error, Expr, Result, Table,
     graph::{NodeId, Op},
     symbolic::{self, fail},
 };
@@ -14,18 +16,25 @@ use crate::{
 /// At each date the policy sees the state and picks the action; then the noise is drawn, the cost
 /// is paid and the state moves. States and actions keep the order of their declaration.
 #[derive(Default)]
-pub struct Model(RefCell<Draft>);
+pub struct Model(pub(super) RefCell<Draft>);
 
 #[derive(Default)]
-struct Draft {
+pub(super) struct Draft {
     horizon: Option<usize>,
+    discount: Option<f64>,
     inputs: Vec<Role>,
     states: Vec<DraftState>,
-    actions: Vec<Action>,
+    pub actions: Vec<Action>,
     noises: Vec<Noise>,
+    draws: Vec<Noise>,
     costs: Vec<Expr>,
     terminal_costs: Vec<Expr>,
     has_reward: bool,
+    pub stop: Option<Condition>,
+    pub requirements: Vec<Requirement>,
+    pub constraints: Vec<Constraint>,
+    features: Vec<NodeId>,
+    value_bounds: Option<[Expr; 2]>,
 }
 
 struct DraftState {
@@ -34,12 +43,18 @@ struct DraftState {
     start: NodeId,
     next: Option<NodeId>,
     typical: Option<[NodeId; 2]>,
+    training: Option<NodeId>,
 }
 
 impl Model {
     /// Sets the number of decisions. Dates run from 0 to `steps` - 1.
     pub fn horizon(&self, steps: usize) {
         self.0.borrow_mut().horizon = Some(steps);
+    }
+
+    /// Makes each date count `factor` times as much as the one before. The default is 1.
+    pub fn discount(&self, factor: f64) {
+        self.0.borrow_mut().discount = Some(factor);
     }
 
     /// The current date, which equals the horizon in a terminal cost.
@@ -55,13 +70,14 @@ impl Model {
         Table::new(values).at(self.time())
     }
 
-    /// Declares a state. It is a scalar or a vector, as `start` is.
+    /// Declares a state. It is a scalar or a vector, as `start` is. A start that uses a
+    /// [`draw`](Self::draw) is random.
     #[track_caller]
     pub fn state(&self, name: &str, start: impl Into<Expr>) -> Expr {
         let (start, index) = (start.into(), self.0.borrow().states.len());
         let symbol = self.input(Role::State(index), start.len());
         let (name, start) = (name.to_owned(), start.id());
-        let state = DraftState { name, symbol, start, next: None, typical: None };
+        let state = DraftState { name, symbol, start, next: None, typical: None, training: None };
         self.0.borrow_mut().states.push(state);
         symbol
     }
@@ -77,19 +93,36 @@ impl Model {
         }
     }
 
-    /// Declares a continuous action. Its bounds may depend on time, state and earlier actions.
+    /// Gives the law that a state is trained on, in place of the states that exploration finds.
+    /// `value` is a function of time and of [draws](Self::draw).
     #[track_caller]
-    pub fn action(&self, name: &str, bounds: impl Bounds) -> Expr {
-        let [low, high] = bounds.limits();
-        self.actions(name, low.len().max(high.len()), (low, high))
+    pub fn training_law(&self, state: Expr, value: impl Into<Expr>) {
+        let value = value.into().id();
+        match self.0.borrow_mut().state_mut(state) {
+            Some(state) => state.training = Some(value),
+            None => _ = fail("`training_law` takes a whole state, as `state` returned it"),
+        }
     }
 
-    /// Declares a vector of continuous actions.
+    /// Shows the networks a function of time and state that decisions hinge on, such as a payoff.
     #[track_caller]
-    pub fn actions(&self, name: &str, len: usize, bounds: impl Bounds) -> Expr {
-        let ([low, high], index) = (bounds.limits().map(Expr::id), self.0.borrow().actions.len());
-        self.0.borrow_mut().actions.push(Action { name: name.to_owned(), len, low, high });
-        self.input(Role::Action(index), len)
+    pub fn feature(&self, value: Expr) {
+        self.0.borrow_mut().features.push(value.id());
+    }
+
+    /// Says that the total from any date on lies in this range, in the model's own sense. Value
+    /// estimates are clipped to it. The ends may depend on time.
+    #[track_caller]
+    pub fn value_bounds(&self, range: impl Bounds) {
+        self.0.borrow_mut().value_bounds = Some(range.limits());
+    }
+
+    /// Declares a random value for a start or a training law. The dynamics cannot use it.
+    #[track_caller]
+    pub fn draw(&self, name: &str, distribution: impl Distribution) -> Expr {
+        let ((law, len), index) = (distribution.law(), self.0.borrow().draws.len());
+        self.0.borrow_mut().draws.push(Noise { name: name.to_owned(), len, law });
+        self.input(Role::Draw(index), len)
     }
 
     /// Declares a noise, which is drawn afresh at each date.
@@ -165,7 +198,7 @@ impl Model {
     }
 
     #[track_caller]
-    fn input(&self, role: Role, len: usize) -> Expr {
+    pub(super) fn input(&self, role: Role, len: usize) -> Expr {
         let inputs = &mut self.0.borrow_mut().inputs;
         let slot = inputs.iter().position(|&known| known == role).unwrap_or_else(|| {
             inputs.push(role);
@@ -182,7 +215,16 @@ impl Draft {
 
     /// The definition, but for its graph, which is complete only when tracing ends.
     fn finish(self, name: &str, parameters: String) -> Result<Definition> {
+        let as_costs =
+            |[low, high]: [Expr; 2]| if self.has_reward { [-high, -low] } else { [low, high] };
         Ok(Definition {
+            value_bounds: self.value_bounds.map(|ends| as_costs(ends).map(Expr::id)),
+            discount: self.discount.unwrap_or(1.0),
+            stop: self.stop.map(|stop| stop.indicator().id()),
+            draws: self.draws,
+            requirements: self.requirements,
+            constraints: self.constraints,
+            features: self.features,
             name: name.to_owned(),
             parameters,
             horizon: self.horizon.ok_or_else(|| Error::new("the model sets no `horizon`"))?,
@@ -200,10 +242,10 @@ impl Draft {
 
 impl DraftState {
     fn finish(self) -> Result<State> {
-        let Self { name, symbol, start, next, typical } = self;
+        let Self { name, symbol, start, next, typical, training } = self;
         let next =
             next.ok_or_else(|| Error::new(format_args!("state `{name}` has no `next` value")))?;
-        Ok(State { name, len: symbol.len(), start, next, typical })
+        Ok(State { name, len: symbol.len(), start, next, typical, training })
     }
 }
 

@@ -2,9 +2,10 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::Law;
 use crate::{
     Error, Result,
-    graph::{Graph, NodeId},
+    graph::{Graph, Node, NodeId, Op},
 };
 
 /// A traced model: one graph, and the nodes in it that are the model's functions.
@@ -31,10 +32,30 @@ pub struct Definition {
     pub actions: Vec<Action>,
     /// The noises, which are independent of each other and from date to date.
     pub noises: Vec<Noise>,
+    /// Random values from outside the dynamics, for starts and training laws.
+    #[serde(default)]
+    pub draws: Vec<Noise>,
     /// The cost of one step. Rewards count as negative costs.
     pub cost: NodeId,
     /// The cost of the final state.
     pub terminal_cost: NodeId,
+    /// The factor by which each date counts less than the one before.
+    pub discount: f64,
+    /// Not zero if the step ends the episode. Nothing is paid after it, not even the terminal cost.
+    #[serde(default)]
+    pub stop: Option<NodeId>,
+    /// What every action must meet.
+    #[serde(default)]
+    pub requirements: Vec<Requirement>,
+    /// What actions should meet, on pain of a penalty.
+    #[serde(default)]
+    pub constraints: Vec<Constraint>,
+    /// Functions of time and state that networks see beside the state.
+    #[serde(default)]
+    pub features: Vec<NodeId>,
+    /// Limits that the cost to go is known to lie within, as functions of time.
+    #[serde(default)]
+    pub value_bounds: Option<[NodeId; 2]>,
 }
 
 /// How a model reports its totals.
@@ -59,6 +80,8 @@ pub enum Role {
     Action(usize),
     /// This entry of [`Definition::noises`].
     Noise(usize),
+    /// This entry of [`Definition::draws`].
+    Draw(usize),
 }
 
 /// A named part of the state.
@@ -69,13 +92,16 @@ pub struct State {
     pub name: String,
     /// Its number of elements.
     pub len: usize,
-    /// Its value at date 0.
+    /// Its value at date 0, which may depend on draws.
     pub start: NodeId,
     /// Its value at the next date.
     pub next: NodeId,
     /// The constant ends of a range that training should cover.
     #[serde(default)]
     pub typical: Option<[NodeId; 2]>,
+    /// A function of time and draws whose law it is trained on.
+    #[serde(default)]
+    pub training: Option<NodeId>,
 }
 
 /// A named part of the action.
@@ -90,6 +116,51 @@ pub struct Action {
     pub low: NodeId,
     /// Its upper bound, likewise.
     pub high: NodeId,
+    /// Which values within the bounds it takes.
+    pub kind: Kind,
+}
+
+/// The values that an action takes.
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
+#[serde(rename_all = "snake_case", deny_unknown_fields)]
+pub enum Kind {
+    /// Any.
+    Continuous,
+    /// Whole numbers.
+    Whole,
+    /// The index of one of these named options.
+    Choice(Vec<String>),
+    /// Amounts from 0 up, that share a budget. The bounds are 0 and the budget.
+    Shares {
+        /// The budget, which may depend on time, state and earlier actions.
+        total: NodeId,
+        /// Whether all of it must be used.
+        exact: bool,
+    },
+}
+
+/// A condition on time, state and action that holds by construction.
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
+#[serde(deny_unknown_fields)]
+pub struct Requirement {
+    /// Its name.
+    pub name: String,
+    /// Not zero where it is met.
+    pub met: NodeId,
+    /// Whether it only says that an action's bounds leave room for a value.
+    pub of_bounds: bool,
+}
+
+/// A condition that training pays a penalty to break.
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
+#[serde(deny_unknown_fields)]
+pub struct Constraint {
+    /// Its name.
+    pub name: String,
+    /// How far the step breaks it, or zero.
+    pub breach: NodeId,
+    /// What training adds to the step's cost.
+    pub penalty: NodeId,
 }
 
 /// A named source of randomness.
@@ -102,33 +173,6 @@ pub struct Noise {
     pub len: usize,
     /// Its distribution.
     pub law: Law,
-}
-
-/// A distribution. Parameters may depend on time, state and action.
-#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
-#[serde(rename_all = "snake_case", deny_unknown_fields)]
-pub enum Law {
-    /// Independent normal elements.
-    Normal {
-        /// The mean.
-        mean: NodeId,
-        /// The standard deviation.
-        std_dev: NodeId,
-    },
-    /// Independent uniform elements.
-    Uniform {
-        /// The lower end.
-        low: NodeId,
-        /// The upper end.
-        high: NodeId,
-    },
-    /// Independent draws from a list of outcomes, end to end.
-    Finite {
-        /// The outcomes, all equally long.
-        outcomes: Vec<Vec<f64>>,
-        /// The probability of each outcome.
-        probabilities: Vec<f64>,
-    },
 }
 
 impl Definition {
@@ -152,6 +196,21 @@ impl Definition {
         self.actions.iter().flat_map(|action| element_names(&action.name, action.len)).collect()
     }
 
+    /// The names of each element of the noise vector.
+    pub fn noise_names(&self) -> Vec<String> {
+        self.noises.iter().flat_map(|noise| element_names(&noise.name, noise.len)).collect()
+    }
+
+    /// The inputs that any of `roots` depends on.
+    pub fn inputs_of(&self, roots: impl IntoIterator<Item = NodeId>) -> Vec<Role> {
+        let needed = self.graph.needed_by(roots);
+        let role = |(id, node): (NodeId, &Node)| match node.op {
+            Op::Input(slot) if needed[id.index()] => Some(self.inputs[slot as usize]),
+            _ => None,
+        };
+        self.graph.iter().filter_map(role).collect()
+    }
+
     /// The definition in CBOR.
     pub fn to_bytes(&self) -> Vec<u8> {
         let mut bytes = Vec::new();
@@ -167,23 +226,22 @@ impl Definition {
     }
 }
 
+impl Action {
+    /// The names of its options, of which only a choice has any.
+    pub fn options(&self) -> &[String] {
+        match &self.kind {
+            Kind::Choice(options) => options,
+            _ => &[],
+        }
+    }
+}
+
 impl Sense {
     /// A cost, as the model reports it.
     pub fn report(self, cost: f64) -> f64 {
         match self {
             Self::Cost => cost,
             Self::Reward => 0.0 - cost,
-        }
-    }
-}
-
-impl Law {
-    /// The nodes that the distribution depends on.
-    pub fn parameters(&self) -> Vec<NodeId> {
-        match *self {
-            Self::Normal { mean, std_dev } => vec![mean, std_dev],
-            Self::Uniform { low, high } => vec![low, high],
-            Self::Finite { .. } => Vec::new(),
         }
     }
 }

@@ -1,15 +1,24 @@
 //! A model as its author writes it ([`Model`]), and as the solver receives it ([`Definition`]).
 
+mod actions;
 mod bounds;
 mod builder;
 mod definition;
-mod laws;
+mod distributions;
+mod law;
+mod rules;
 mod simulate;
 mod validate;
 
+pub use actions::Choice;
 pub use bounds::Bounds;
 pub use builder::Model;
-pub use definition::{Action, Definition, Law, Noise, Role, Sense, State};
-pub use laws::{Distribution, Finite, Normal, Uniform};
+pub use definition::{
+    Action, Constraint, Definition, Kind, Noise, Requirement, Role, Sense, State,
+};
+pub use distributions::{
+    Categorical, Distribution, Exponential, Finite, LogNormal, Normal, Poisson, StudentT, Uniform,
+};
+pub use law::Law;
 pub use simulate::Step;
-pub use validate::{MAX_HORIZON, MAX_VARIABLES};
+pub use validate::{MAX_HORIZON, MAX_OPTIONS, MAX_VARIABLES};

@@ -1,10 +1,7 @@
 //! Runs a model on plain numbers, so that its author can test it.
 
 use super::{Definition, Role};
-use crate::{
-    Result, ensure,
-    graph::{NodeId, Op},
-};
+use crate::{Result, ensure, graph::NodeId};
 
 /// The outcome of one step.
 #[derive(Clone, Debug, PartialEq)]
@@ -13,19 +10,33 @@ pub struct Step {
     pub next: Vec<f64>,
     /// The step's cost, which is minus its reward.
     pub cost: f64,
+    /// Whether the episode ends here.
+    pub stops: bool,
+    /// Whether the action meets every requirement.
+    pub feasible: bool,
+    /// How far each constraint is broken.
+    pub breaches: Vec<f64>,
 }
 
 impl Definition {
-    /// The state at date 0.
-    pub fn start(&self) -> Vec<f64> {
-        gather(&self.constants(), self.states.iter().map(|state| state.start))
+    /// The state at date 0, unless it is random.
+    pub fn start(&self) -> Option<Vec<f64>> {
+        let start = gather(&self.constants(), self.states.iter().map(|state| state.start));
+        (start.len() == self.state_len()).then_some(start)
     }
 
     /// One step with the given action and noise. Each vector is in the order of declaration.
     pub fn step(&self, date: usize, state: &[f64], action: &[f64], noise: &[f64]) -> Result<Step> {
         let values = self.interpret(date, state, Some(action), Some(noise))?;
         let next = gather(&values, self.states.iter().map(|state| state.next));
-        Ok(Step { next, cost: values[self.cost.index()][0] })
+        let scalar = |id: NodeId| values[id.index()][0];
+        Ok(Step {
+            next,
+            cost: scalar(self.cost),
+            stops: self.stop.is_some_and(|stop| scalar(stop) != 0.0),
+            feasible: self.requirements.iter().all(|requirement| scalar(requirement.met) != 0.0),
+            breaches: self.constraints.iter().map(|constraint| scalar(constraint.breach)).collect(),
+        })
     }
 
     /// The cost of ending in `state`, which is minus its reward.
@@ -44,12 +55,14 @@ impl Definition {
         let states = split("state", Some(state), self.states.iter().map(|v| v.len))?;
         let actions = split("action", action, self.actions.iter().map(|v| v.len))?;
         let noises = split("noise", noise, self.noises.iter().map(|v| v.len))?;
+        let draws = split("draw", None, self.draws.iter().map(|v| v.len))?;
         let time = [date as f64];
         let inputs = self.inputs.iter().map(|role| match *role {
             Role::Time => &time[..],
             Role::State(i) => &states[i],
             Role::Action(i) => &actions[i],
             Role::Noise(i) => &noises[i],
+            Role::Draw(i) => &draws[i],
         });
         Ok(self.graph.interpret(&inputs.collect::<Vec<_>>(), &[]))
     }
@@ -58,10 +71,9 @@ impl Definition {
     pub fn constants(&self) -> Vec<Vec<f64>> {
         let state = vec![f64::NAN; self.state_len()];
         let mut values = self.interpret(0, &state, None, None).expect("the length is right");
-        for (id, node) in self.graph.iter() {
-            let varies = |operand: &NodeId| values[operand.index()].is_empty();
-            if matches!(node.op, Op::Input(_)) || node.op.operands().iter().any(varies) {
-                values[id.index()].clear();
+        for (value, varies) in values.iter_mut().zip(self.graph.reached_from(|_| true)) {
+            if varies {
+                value.clear();
             }
         }
         values

@@ -7,7 +7,7 @@ use crate::graph::{Binary, Op};
 
 /// A truth value per element. Combine conditions with `&`, `|` and `!`.
 #[derive(Clone, Copy, Debug)]
-pub struct Condition(Expr);
+pub struct Condition(pub(super) Expr);
 
 impl Condition {
     /// `yes` where the condition holds, and `no` elsewhere. The value not taken may be NaN or
@@ -97,6 +97,6 @@ impl Not for Condition {
 
     #[track_caller]
     fn not(self) -> Self {
-        self.0.eq(0.0)
+        Self(1.0 - self.0)
     }
 }

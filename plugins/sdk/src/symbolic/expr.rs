@@ -105,6 +105,12 @@ impl Expr {
         with_tracer(|tracer| tracer.graph[id].op.clone())
     }
 
+    /// The symbol's value, if it is a constant scalar.
+    pub fn constant(self) -> Option<f64> {
+        let id = self.id();
+        with_tracer(|tracer| tracer.graph.constant(id))
+    }
+
     /// Applies a function of one number.
     #[track_caller]
     pub fn unary(self, op: Unary) -> Self {

@@ -183,6 +183,17 @@ impl Expr {
         -(-self).largest()
     }
 
+    /// The `count` largest elements, largest first.
+    #[track_caller]
+    pub fn top(self, count: usize) -> Self {
+        let (mut rest, mut found) = (self, Vec::new());
+        for _ in 0..count.min(self.len) {
+            found.push(rest.largest());
+            rest = Self::positions(self.len).eq(rest.argmax()).select(f64::NEG_INFINITY, rest);
+        }
+        Self::concat(found)
+    }
+
     /// The position of the first largest element.
     #[track_caller]
     pub fn argmax(self) -> Self {

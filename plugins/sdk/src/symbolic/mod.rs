@@ -8,10 +8,12 @@ mod expr;
 mod functions;
 mod simplify;
 mod tables;
+mod tolerance;
 mod tracer;
 
 pub use condition::Condition;
 pub use expr::Expr;
 pub use tables::{Curve, Matrix, Surface, Table};
+pub use tolerance::TOLERANCE;
 pub(crate) use tracer::fail;
 pub use tracer::{inline, trace};

@@ -1,0 +1,150 @@
+//! The checks that every definition passes, wherever it came from.
+
+mod functions;
+
+use std::collections::HashSet;
+
+use super::{Action, Definition, Law, Noise, Role, State};
+use crate::{
+    Result, ensure,
+    graph::{NodeId, Op},
+};
+
+/// The longest horizon.
+pub const MAX_HORIZON: usize = 100_000;
+/// The most elements that the state, the action or the noise may have.
+pub const MAX_VARIABLES: usize = 4096;
+/// The most options that all of a model's choices may have together.
+pub const MAX_OPTIONS: usize = 512;
+
+const DECLARED: [fn(usize) -> Role; 4] = [Role::State, Role::Action, Role::Noise, Role::Draw];
+
+impl Definition {
+    /// Returns the definition if it is complete, consistent and within the limits.
+    pub fn validated(self) -> Result<Self> {
+        self.graph.validate()?;
+        self.check_sizes()?;
+        self.check_names()?;
+        self.check_inputs()?;
+        functions::check(&self)?;
+        self.check_series()?;
+        self.check_constants()?;
+        Ok(self)
+    }
+
+    /// The name and length of an input, if the model declares it.
+    pub fn variable(&self, role: Role) -> Option<(&str, usize)> {
+        match role {
+            Role::Time => Some(("time", 1)),
+            Role::State(i) => self.states.get(i).map(|v| (v.name.as_str(), v.len)),
+            Role::Action(i) => self.actions.get(i).map(|v| (v.name.as_str(), v.len)),
+            Role::Noise(i) => self.noises.get(i).map(|v| (v.name.as_str(), v.len)),
+            Role::Draw(i) => self.draws.get(i).map(|v| (v.name.as_str(), v.len)),
+        }
+    }
+
+    fn declared(&self, role: fn(usize) -> Role) -> impl Iterator<Item = (&str, usize)> {
+        (0..).map_while(move |index| self.variable(role(index)))
+    }
+
+    fn check_sizes(&self) -> Result<()> {
+        let horizon = self.horizon;
+        ensure!(
+            (1..=MAX_HORIZON).contains(&horizon),
+            "the horizon must be from 1 to {MAX_HORIZON}, not {horizon}"
+        );
+        let discount = self.discount;
+        ensure!(
+            discount > 0.0 && discount <= 1.0,
+            "the discount must be in (0, 1], not {discount}"
+        );
+        let options: usize = self.actions.iter().map(|action| action.options().len()).sum();
+        ensure!(
+            options <= MAX_OPTIONS,
+            "the choices have {options} options; the limit is {MAX_OPTIONS}"
+        );
+        ensure!(!self.actions.is_empty(), "the model declares no action");
+        for (kind, role) in ["state", "action", "noise", "draw"].into_iter().zip(DECLARED) {
+            let len = self.declared(role).fold(0, |sum: usize, (_, len)| sum.saturating_add(len));
+            ensure!(
+                len <= MAX_VARIABLES,
+                "the {kind} has {len} elements; the limit is {MAX_VARIABLES}"
+            );
+        }
+        Ok(())
+    }
+
+    fn check_names(&self) -> Result<()> {
+        let mut seen = HashSet::new();
+        for (name, len) in DECLARED.into_iter().flat_map(|role| self.declared(role)) {
+            ensure!(!name.is_empty(), "a state, action or noise has an empty name");
+            ensure!(seen.insert(name), "the name `{name}` is declared twice");
+            ensure!(len > 0, "`{name}` has no elements");
+        }
+        Ok(())
+    }
+
+    fn check_inputs(&self) -> Result<()> {
+        for (id, node) in self.graph.iter() {
+            ensure!(node.op.weights().is_none(), "node {}: a model has no weights", id.0);
+            if let Op::Input(slot) = node.op {
+                let input = self.inputs.get(slot as usize).and_then(|&role| self.variable(role));
+                let matches = input.is_some_and(|(_, len)| len == node.len);
+                ensure!(matches, "node {} matches no declared input", id.0);
+            }
+        }
+        let declared = self.inputs.iter().all(|&role| self.variable(role).is_some());
+        ensure!(declared, "an input slot names a variable that is not declared");
+        Ok(())
+    }
+
+    /// A look-up clamps its index, which would hide a series that ends too early.
+    fn check_series(&self) -> Result<()> {
+        let in_terminal_cost = self.graph.needed_by([self.terminal_cost]);
+        for (id, node) in self.graph.iter() {
+            if let Op::Lookup(table, index) = node.op
+                && let Op::Input(slot) = self.graph[index].op
+                && self.inputs[slot as usize] == Role::Time
+            {
+                let rows = self.graph[table].rows();
+                let dates = self.horizon + usize::from(in_terminal_cost[id.index()]);
+                ensure!(
+                    rows >= dates,
+                    "a series has {rows} entries, but is read at {dates} dates{}",
+                    self.graph.whereabouts(id)
+                );
+            }
+        }
+        Ok(())
+    }
+
+    /// Checks the values that are known before any simulation.
+    fn check_constants(&self) -> Result<()> {
+        let values = self.constants();
+        let of = |id: NodeId| &values[id.index()];
+        let finite = |id| of(id).iter().all(|value| value.is_finite());
+        for State { name, start, typical, .. } in &self.states {
+            ensure!(finite(*start), "the start of `{name}` is not finite");
+            if let Some([low, high]) = *typical {
+                ensure!(finite(low) && finite(high), "the typical range of `{name}` is not finite");
+                ensure!(!crossed(of(low), of(high)), "the typical range of `{name}` is empty");
+            }
+        }
+        for Action { name, low, high, .. } in &self.actions {
+            ensure!(!crossed(of(*low), of(*high)), "`{name}` has a lower bound above its upper");
+        }
+        for Noise { name, law, .. } in self.noises.iter().chain(&self.draws) {
+            let negative = law.magnitude().is_some_and(|size| crossed(&[0.0], of(size)));
+            ensure!(!negative, "`{name}` has a negative deviation, mean or weight");
+            let empty = matches!(*law, Law::Uniform { low, high } if crossed(of(low), of(high)));
+            ensure!(!empty, "`{name}` has an empty interval");
+        }
+        Ok(())
+    }
+}
+
+/// Whether any lower limit is known to lie above its upper one.
+fn crossed(low: &[f64], high: &[f64]) -> bool {
+    let len = if low.is_empty() || high.is_empty() { 0 } else { low.len().max(high.len()) };
+    (0..len).any(|i| low[i % low.len()] > high[i % high.len()])
+}
