@@ -7,12 +7,14 @@
 use std::time::Instant;
 
 use costate::{
+    dynamics::{ActionMap, Mode, Shocks, Situation},
     engine::{self, Draw, Engine, Hardware, Launch, Precision, Purpose},
     program::Variate,
     solver::{
-        Activation, Controller, Later, Network, Optimizer, Scaling, Skip, ValueNetwork,
-        policy_gradient, schedule,
+        Activation, Controller, Later, Network, Optimizer, Shape, Skip, StepRule, Trainee,
+        ValueNetwork, policy_gradient, schedule,
     },
+    statistics::Scaling,
 };
 use costate_models::Hjb;
 use costate_sdk::Mdp;
@@ -45,25 +47,31 @@ fn microseconds(
     batch: usize,
 ) -> anyhow::Result<f64> {
     let model = Hjb { dim, ..Hjb::default() }.trace()?;
-    let network = |outputs| Network::new(dim, &[width; 2], outputs, Activation::Silu, Skip::None);
-    let controller = Controller { network: network(dim), open_bounds: vec![[false; 2]] };
-    let value = ValueNetwork(network(1));
-    let program = policy_gradient(&model, &controller, Later::Network(&value), 1, |scope| {
-        scope.random(Variate::Normal, 2, dim)
-    })?;
+    let (widths, activation) = (vec![width; 2], Activation::Silu);
+    let shape =
+        Shape { inputs: dim, features: 0, widths, activation, skip: Skip::None, grids: vec![] };
+    let controller = Controller::new(&model, ActionMap::new(&model, |_| 0), &shape);
+    let value = ValueNetwork(Network::new(&shape, 1, 0));
+    let later = Later::Network(&value);
+    let program =
+        policy_gradient(later.builder(controller.weight_count(), 0), later, 1, |scope| {
+            let state = scope.random(Variate::Normal, Shocks::FREE_STREAM, dim);
+            let now = Situation { model: &model, date: scope.date(), state };
+            (now, controller.action(now, Mode::Trained))
+        })?;
 
     let draw = Draw { seed: 0, purpose: Purpose::Training, iteration: 0 };
-    let unit = |len| Scaling { center: vec![0.0; len], scale: vec![1.0; len] };
-    let mut runner = engine.load(&program, Precision::Float32)?;
     // Train starts output layers at zero. Here every weight takes part, as in the peer.
-    let busy = |weights: Vec<f64>| -> Vec<f64> {
+    let busy = |trainee: Trainee| -> Vec<f64> {
+        let weights = trainee.initial(draw, &Scaling::identity(dim));
         weights.into_iter().map(|weight| if weight == 0.0 { 0.01 } else { weight }).collect()
     };
-    runner.set_weights(0, 0, &busy(controller.network.initial(draw, &unit(dim), &unit(dim))))?;
+    let mut runner = engine.load(&program, Precision::Float32)?;
+    runner.set_weights(0, 0, &busy(controller.trainee(&Scaling::identity(dim))))?;
     runner.set_weights(1, 0, &[100.0])?;
-    runner.set_weights(2, 0, &busy(value.0.initial(draw, &unit(dim), &unit(1))))?;
+    runner.set_weights(2, 0, &busy(Trainee(vec![(&value.0, Scaling::identity(1))])))?;
 
-    let updates = schedule(Optimizer::Adam, 1e-3, STEPS, 1.0 / batch as f64);
+    let updates = schedule(Optimizer::Adam, StepRule::Cosine, 1e-3, STEPS, 1.0 / batch as f64);
     let mut times = Vec::new();
     for repeat in 0..=REPEATS {
         let began = Instant::now();

@@ -27,6 +27,9 @@ pub enum Error {
     /// The request is sound, but there is no room for it now.
     #[error("{0}")]
     Busy(String),
+    /// A state has no action that meets the model's requirements.
+    #[error("{0}")]
+    Infeasible(String),
     /// The caller asked for the work to stop.
     #[error("cancelled")]
     Cancelled,

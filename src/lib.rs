@@ -6,6 +6,7 @@
 //! plugin -> program -> engine -> policy -> solver, evaluate -> store -> grpc
 //! ```
 
+pub mod check;
 pub mod dynamics;
 pub mod engine;
 mod error;
@@ -15,6 +16,7 @@ mod name;
 pub mod plugin;
 pub mod policy;
 pub mod program;
+pub mod simulate;
 pub mod solver;
 pub mod statistics;
 pub mod store;

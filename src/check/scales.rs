@@ -1,161 +1,123 @@
-//! Finds the size of each action before there is any policy.
+//! Finds the size of each level, and which of its bounds the model is undefined at.
 //!
-//! The pilot holds one action at a random constant offset, at sizes from 1e-9 to 1e9, on common
-//! noise. The size at which the better of ±offset gains most over doing nothing is the size that
-//! matters. It depends on no unit, and on no constant in the cost.
+//! A trial holds one action at a random constant offset, at sizes from 1e-9 to 1e9. The size at
+//! which the better of ±offset gains most over doing nothing is the size that matters. It depends
+//! on no unit, and on no constant in the cost.
 
-use std::{num::NonZeroUsize, ops::Range};
+use std::ops::Range;
 
-use costate_sdk::{Definition, graph::NodeId};
+use costate_sdk::{Definition, graph::NodeId, model::Kind};
 
-use super::Scaling;
+use super::trial::{PATHS, Trial};
 use crate::{
     Result,
-    dynamics::Paths,
-    engine::{
-        Draw, Engine, Launch, Precision, Purpose, Runner,
-        cpu::{CpuEngine, Stream, variates},
-    },
-    program::{Builder, Variate},
-    statistics::Moments,
+    dynamics::{ActionMap, Form},
+    statistics::{Moments, Scaling},
 };
 
-const PATHS: usize = 128;
 /// A box this many times wider than the size that matters is a formality, and says nothing.
 const LOOSE_BOX: f64 = 50.0;
 
-/// What the pilot found.
-pub struct Pilot {
-    pub actions: Scaling,
-    /// As [`Controller::open_bounds`](super::Controller::open_bounds).
-    pub open_bounds: Vec<[bool; 2]>,
-}
-
-pub fn run(model: &Definition, seed: u64, threads: Option<NonZeroUsize>) -> Result<Pilot> {
-    let mut trial = Trial::new(model, seed, threads)?;
-    let boxes = boxes_at_start(model)?;
-    let middle = |&[low, high]: &[f64; 2]| Some((low + high) / 2.0).filter(|x| x.is_finite());
-    let mut center: Vec<f64> = boxes.iter().map(|ends| middle(ends).unwrap_or(0.0)).collect();
-    let (mut scale, mut open_bounds) = (Vec::new(), Vec::new());
-    for action in &model.actions {
-        let elements = scale.len()..scale.len() + action.len;
-        for i in elements.clone() {
-            center[i] = 0_f64.max(boxes[i][0]).min(boxes[i][1]);
+/// Opens the bounds of `map` that need it, and returns it with the scaling of each proposal.
+pub fn find(trial: &mut Trial, mut map: ActionMap) -> Result<(ActionMap, Scaling)> {
+    let model = trial.model;
+    let boxes = boxes_at(model, &trial.starts.values[..model.state_len()])?;
+    let mut levels: Vec<f64> = boxes.iter().map(|&ends| place(ends, None).0).collect();
+    let mut proposals = Scaling::default();
+    for (action, form) in model.actions.iter().zip(&mut map.0) {
+        let elements = proposals.scale.len()..proposals.scale.len() + action.len;
+        let Form::Level { open } = form else {
+            proposals.center.push(0.0);
+            proposals.scale.push(1.0);
+            continue;
+        };
+        elements.clone().for_each(|i| levels[i] = 0_f64.max(boxes[i][0]).min(boxes[i][1]));
+        let size = size_that_matters(trial, &levels, &elements)?;
+        elements.clone().for_each(|i| levels[i] = place(boxes[i], size).0);
+        for (side, end) in [f64::NEG_INFINITY, f64::INFINITY].into_iter().enumerate() {
+            let is_bounded = elements.clone().all(|i| boxes[i][side].is_finite());
+            let can_open = is_bounded && action.kind == Kind::Continuous;
+            open[side] = can_open && breaks_at(trial, &levels, &elements, end)?;
         }
-        let size = trial.size_that_matters(&center, &elements)?;
-        for i in elements.clone() {
-            let ([low, high], size) =
-                (boxes[i], size.filter(|&size| size * LOOSE_BOX < boxes[i][1] - boxes[i][0]));
-            match (size, middle(&boxes[i])) {
-                (None, Some(middle)) if high > low => {
-                    center[i] = middle;
-                    scale.push((high - low) / 2.0);
-                }
-                _ => {
-                    let size = size.unwrap_or(1.0);
-                    center[i] = center[i].max(low + size / 2.0).min(high - size / 2.0);
-                    scale.push(size);
-                }
-            }
+        for i in elements {
+            let (center, scale) = match (*open, place(boxes[i], size)) {
+                ([false, false], closed) => closed,
+                ([true, true], _) => (0.0, 1.0),
+                (_, (_, scale)) => (scale.ln(), 1.0),
+            };
+            proposals.center.push(center);
+            proposals.scale.push(scale);
         }
-        let [low, high] = [action.low, action.high].map(|end| model.graph.constant(end));
-        let bounded = |end: Option<f64>| end.is_none_or(f64::is_finite);
-        open_bounds.push([
-            bounded(low) && trial.breaks_at(&center, &elements, f64::NEG_INFINITY)?,
-            bounded(high) && trial.breaks_at(&center, &elements, f64::INFINITY)?,
-        ]);
     }
-    Ok(Pilot { actions: Scaling { center, scale }, open_bounds })
+    Ok((map, proposals))
 }
 
-/// Each action element's bounds in the start state, with earlier actions as near zero as can be.
-fn boxes_at_start(model: &Definition) -> Result<Vec<[f64; 2]>> {
-    let (start, mut action, mut boxes) = (model.start(), vec![0.0; model.action_len()], Vec::new());
+/// The center and scale for an element with these bounds, given the size that matters to it.
+fn place([low, high]: [f64; 2], size: Option<f64>) -> (f64, f64) {
+    let width = high - low;
+    if width > 0.0 && width.is_finite() && size.is_none_or(|size| width <= LOOSE_BOX * size) {
+        return (low + width / 2.0, width / 2.0);
+    }
+    let size = size.unwrap_or(1.0);
+    (0_f64.min(high - size / 2.0).max(low + size / 2.0), size)
+}
+
+/// Each action element's bounds in a state, with earlier levels as near zero as can be and earlier
+/// choices at their last option. A share's upper bound is twice its even part of the budget.
+fn boxes_at(model: &Definition, state: &[f64]) -> Result<Vec<[f64; 2]>> {
+    let (mut action, mut boxes) = (vec![0.0; model.action_len()], Vec::new());
     for declared in &model.actions {
-        let values = model.interpret(0, &start, Some(&action), None)?;
+        let values = model.interpret(0, state, Some(&action), None)?;
         let element = |end: NodeId, i: usize| values[end.index()][i % model.graph[end].len];
         for i in 0..declared.len {
             let (low, high) = (element(declared.low, i), element(declared.high, i));
-            action[boxes.len()] = 0_f64.max(low).min(high);
+            let (level, high) = match declared.kind {
+                Kind::Choice(_) => (high, high),
+                Kind::Shares { .. } => (low, 2.0 * high / declared.len as f64),
+                _ => (0_f64.max(low).min(high), high),
+            };
+            action[boxes.len()] = level;
             boxes.push([low, high]);
         }
     }
     Ok(boxes)
 }
 
-/// Paths on common noise, each with a constant action. Having no networks, they are cheap enough
-/// for the CPU in float64, whatever the job runs on.
-struct Trial {
-    runner: Box<dyn Runner>,
-    launch: Launch,
-    start: Vec<f64>,
-    directions: Vec<f32>,
+/// The smallest size that gains nearly as much as any, if one gains at all.
+fn size_that_matters(
+    trial: &mut Trial,
+    base: &[f64],
+    elements: &Range<usize>,
+) -> Result<Option<f64>> {
+    let mut at = |size: f64| {
+        trial.totals(|i, direction| {
+            base[i] + if elements.contains(&i) { size * direction } else { 0.0 }
+        })
+    };
+    let (idle, mut costs) = (at(0.0)?, Vec::new());
+    for size in (-18..=18).map(|half_decades| 10_f64.powf(f64::from(half_decades) / 2.0)) {
+        let (up, down) = (at(size)?, at(-size)?);
+        // Leverage can gain without limit on lucky paths, while it ruins the others.
+        if !costs.is_empty() && failures(&up) > failures(&idle) + PATHS / 4 {
+            break;
+        }
+        let best = finite_mean((0..PATHS).map(|path| idle[path].min(up[path]).min(down[path])));
+        costs.extend(best.map(|cost| (size, cost)));
+    }
+    let least = costs.iter().map(|&(_, cost)| cost).fold(f64::INFINITY, f64::min);
+    let idle = finite_mean(idle.iter().copied());
+    let gain = idle.map_or(0.0, |idle| idle - least);
+    let found = costs.iter().find(|&&(_, cost)| cost <= least + 0.2 * gain);
+    let gains = idle.is_none_or(|idle| gain > 1e-13 * idle.abs());
+    // A random direction shares only 1/√n of its length with the best one.
+    Ok(found.filter(|_| gains).map(|&(size, _)| size * (elements.len() as f64).sqrt()))
 }
 
-impl Trial {
-    fn new(model: &Definition, seed: u64, threads: Option<NonZeroUsize>) -> Result<Self> {
-        let (states, actions) = (model.state_len(), model.action_len());
-        let paths = Paths::single(model, |scope, now, _| {
-            now.clamp(scope.input().slice(states..states + actions))
-        });
-        let program = Builder::new(&[], states + actions).total(&paths)?;
-        let draw = Draw { seed, purpose: Purpose::Training, iteration: 0 };
-        let stream = Stream { draw, variate: Variate::Normal, stream: u32::MAX, date: 0 };
-        Ok(Self {
-            runner: CpuEngine::new(threads)?.load(&program, Precision::Float64)?,
-            launch: Launch::new(0..model.horizon, PATHS, draw),
-            start: model.start(),
-            directions: variates(stream, 0, PATHS, actions),
-        })
-    }
-
-    /// The smallest size that gains nearly as much as any, if one gains at all.
-    fn size_that_matters(&mut self, base: &[f64], elements: &Range<usize>) -> Result<Option<f64>> {
-        let idle = self.totals(base, elements, |_| 0.0)?;
-        let mut costs = Vec::new();
-        for size in (-18..=18).map(|half_decades| 10_f64.powf(f64::from(half_decades) / 2.0)) {
-            let up = self.totals(base, elements, |direction| size * direction)?;
-            let down = self.totals(base, elements, |direction| -size * direction)?;
-            // Leverage can gain without limit on lucky paths, while it ruins the others.
-            if !costs.is_empty() && failures(&up) > failures(&idle) + PATHS / 4 {
-                break;
-            }
-            let best = finite_mean((0..PATHS).map(|path| idle[path].min(up[path]).min(down[path])));
-            costs.extend(best.map(|cost| (size, cost)));
-        }
-        let least = costs.iter().map(|&(_, cost)| cost).fold(f64::INFINITY, f64::min);
-        let idle = finite_mean(idle.iter().copied());
-        let gain = idle.map_or(0.0, |idle| idle - least);
-        let found = costs.iter().find(|&&(_, cost)| cost <= least + 0.2 * gain);
-        let gains = idle.is_none_or(|idle| gain > 1e-13 * idle.abs());
-        // A random direction shares only 1/√n of its length with the best one.
-        Ok(found.filter(|_| gains).map(|&(size, _)| size * (elements.len() as f64).sqrt()))
-    }
-
-    /// Whether holding these elements at the bound towards `end` makes more paths fail.
-    fn breaks_at(&mut self, base: &[f64], elements: &Range<usize>, end: f64) -> Result<bool> {
-        let inside = failures(&self.totals(base, elements, |_| 0.0)?);
-        Ok(failures(&self.totals(base, elements, |_| end)?) > inside.min(PATHS - 1))
-    }
-
-    /// Each path's total cost, with `offset` of a random direction added to these elements.
-    fn totals(
-        &mut self,
-        base: &[f64],
-        elements: &Range<usize>,
-        offset: impl Fn(f64) -> f64,
-    ) -> Result<Vec<f64>> {
-        let mut inputs = Vec::new();
-        for path in 0..PATHS {
-            inputs.extend(&self.start);
-            inputs.extend(base.iter().enumerate().map(|(i, base)| match elements.contains(&i) {
-                true => base + offset(self.directions[i * PATHS + path].into()),
-                false => *base,
-            }));
-        }
-        self.runner.set_inputs(&inputs)?;
-        self.runner.run(&self.launch)
-    }
+/// Whether holding these elements at the bound towards `end` makes more paths fail.
+fn breaks_at(trial: &mut Trial, base: &[f64], elements: &Range<usize>, end: f64) -> Result<bool> {
+    let inside = failures(&trial.totals(|i, _| base[i])?);
+    let at_bound = trial.totals(|i, _| if elements.contains(&i) { end } else { base[i] })?;
+    Ok(failures(&at_bound) > inside.min(PATHS - 1))
 }
 
 fn failures(totals: &[f64]) -> usize {

@@ -1,18 +1,18 @@
-//! Calls a model from inside a program: takes its definition, and gives steps and whole paths.
+//! Calls a model from inside a program: takes its definition, and gives symbolic steps and paths.
 
+mod actions;
+mod feasibility;
+mod laws;
 mod paths;
-mod record;
 mod shocks;
 
-use costate_sdk::{
-    Definition, Expr,
-    graph::NodeId,
-    model::{Law, Role},
-    symbolic::inline,
-};
-pub use paths::Paths;
-pub use record::StepRecord;
-pub use shocks::{Shocks, Variates, variates_of};
+pub use actions::{ActionMap, Decided, Form, Mode, Wishes};
+use costate_sdk::{Definition, Expr, graph::NodeId, model::Role, symbolic::inline};
+pub use laws::Standard;
+pub use paths::{Paths, Walker};
+pub use shocks::Shocks;
+
+use crate::program::Scope;
 
 /// A model at one date and state, all of them symbols.
 #[derive(Clone, Copy)]
@@ -21,47 +21,73 @@ pub struct Situation<'a> {
     pub model: &'a Definition,
     /// The date.
     pub date: Expr,
-    /// The state vector.
+    /// The state vector, of [`state_width`] elements.
     pub state: Expr,
 }
 
 /// What one step leads to.
-#[derive(Clone, Copy)]
+#[derive(Clone)]
 pub struct Transition {
     /// The next state vector.
     pub next: Expr,
     /// The step's cost.
     pub cost: Expr,
+    /// What training adds to it for broken constraints.
+    pub penalty: Expr,
+    /// How far each constraint is broken.
+    pub breaches: Vec<Expr>,
+    /// 0 if the episode ends here, and else 1.
+    pub goes_on: Expr,
+    /// The value of each noise.
+    pub noises: Vec<Expr>,
 }
 
-impl Situation<'_> {
-    /// Builds an action vector one declared action at a time, as later bounds may depend on earlier
-    /// actions. `settle` gets the action's index and its lower and upper bounds.
-    pub fn act(self, mut settle: impl FnMut(usize, [Expr; 2]) -> Expr) -> Expr {
-        let mut actions = Vec::new();
-        for (index, action) in self.model.actions.iter().enumerate() {
-            let bounds = self.call(&[action.low, action.high], &actions, &[]);
-            actions.push(settle(index, [bounds[0], bounds[1]]));
-        }
-        Expr::concat(actions)
-    }
+/// The length of a state vector in programs. A model with no state carries one zero, so that no
+/// vector is empty.
+pub fn state_width(model: &Definition) -> usize {
+    model.state_len().max(1)
+}
 
-    /// The action within the bounds that is nearest to `proposal`.
-    pub fn clamp(self, proposal: Expr) -> Expr {
-        let parts = split_actions(self.model, proposal);
-        self.act(|index, [low, high]| parts[index].clamp(low, high))
+/// The length of [`Situation::observed`].
+pub fn observed_width(model: &Definition) -> usize {
+    state_width(model) + model.features.iter().map(|&id| model.graph[id].len).sum::<usize>()
+}
+
+impl<'a> Situation<'a> {
+    /// The current date, in the state that each sample's input begins with.
+    pub fn of_input(model: &'a Definition, scope: &Scope) -> Self {
+        Self { model, date: scope.date(), state: scope.input().slice(0..state_width(model)) }
     }
 
     /// One step with this action vector and this randomness.
     pub fn step(self, action: Expr, shocks: &Shocks) -> Transition {
+        let (model, actions) = (self.model, split_actions(self.model, action));
+        let noises = shocks.noises(&model.noises, |roots| self.call(roots, &actions, &[]));
+        let call = |roots: Vec<NodeId>| self.call(&roots, &actions, &noises);
+        let stop = call(model.stop.into_iter().collect()).pop();
+        Transition {
+            next: whole_state(call(model.states.iter().map(|state| state.next).collect())),
+            cost: call(vec![model.cost])[0],
+            penalty: call(model.constraints.iter().map(|c| c.penalty).collect()).into_iter().sum(),
+            breaches: call(model.constraints.iter().map(|c| c.breach).collect()),
+            goes_on: stop.map_or(1.0.into(), |stop| stop.eq(0.0).indicator()),
+            noises,
+        }
+    }
+
+    /// How much a quantizer's point counts here, beyond its fixed weight.
+    pub fn likelihood(self, action: Expr, shocks: &Shocks) -> Expr {
         let actions = split_actions(self.model, action);
-        let noises = self.model.noises.iter().zip(shocks.parts());
-        let noises = noises.map(|(noise, variate)| self.noise(&noise.law, variate, &actions));
-        let noises: Vec<Expr> = noises.collect();
-        let nexts = self.model.states.iter().map(|state| state.next);
-        let roots: Vec<NodeId> = [self.model.cost].into_iter().chain(nexts).collect();
-        let values = self.call(&roots, &actions, &noises);
-        Transition { cost: values[0], next: Expr::concat(values[1..].iter().copied()) }
+        shocks.likelihood(&self.model.noises, |roots| self.call(roots, &actions, &[]))
+    }
+
+    /// 0 if the action meets every requirement, and else 1 plus the index of the first that fails.
+    pub fn unmet(self, action: Expr) -> Expr {
+        let roots: Vec<NodeId> = self.model.requirements.iter().map(|r| r.met).collect();
+        let met = self.call(&roots, &split_actions(self.model, action), &[]);
+        let first =
+            |later, (index, met): (usize, &Expr)| met.eq(0.0).select((index + 1) as f64, later);
+        met.iter().enumerate().rev().fold(0.0.into(), first)
     }
 
     /// The cost of ending here.
@@ -69,34 +95,61 @@ impl Situation<'_> {
         self.call(&[self.model.terminal_cost], &[], &[])[0]
     }
 
+    /// What networks see: the state, and then the model's features.
+    pub fn observed(self) -> Expr {
+        Expr::concat([self.state].into_iter().chain(self.call(&self.model.features, &[], &[])))
+    }
+
+    /// An estimate of the cost to go from here, clipped to any bounds that the model knows.
+    pub fn truncate(self, value: Expr) -> Expr {
+        let bounds = self.model.value_bounds.map(|ends| self.call(&ends, &[], &[]));
+        bounds.map_or(value, |ends| value.clamp(ends[0], ends[1]))
+    }
+
     /// The situation a date later, in state `next`.
     pub fn then(self, next: Expr) -> Self {
         Self { date: self.date + 1.0, state: next, ..self }
     }
 
-    /// Turns standard random numbers into a noise.
-    fn noise(self, law: &Law, variate: Expr, actions: &[Expr]) -> Expr {
-        let parameters = self.call(&law.parameters(), actions, &[]);
-        match law {
-            Law::Normal { .. } => parameters[0] + parameters[1] * variate,
-            Law::Uniform { .. } => parameters[0] + (parameters[1] - parameters[0]) * variate,
-            Law::Finite { outcomes, probabilities } => {
-                shocks::finite_outcome(outcomes, probabilities, variate)
-            }
-        }
+    /// The model's start, drawn afresh if it is random.
+    pub fn start(model: &Definition, scope: &Scope) -> Expr {
+        let nowhere = Situation { model, date: 0.0.into(), state: 0.0.into() };
+        let starts: Vec<NodeId> = model.states.iter().map(|state| state.start).collect();
+        whole_state(nowhere.call_with_draws(scope, &starts))
     }
 
-    fn call(self, roots: &[NodeId], actions: &[Expr], noises: &[Expr]) -> Vec<Expr> {
-        let model = self.model;
-        inline(&model.graph, roots, |slot| match model.inputs[slot] {
+    /// This state, with each part that has a training law drawn from it.
+    pub fn redrawn(self, scope: &Scope) -> Expr {
+        let parts =
+            self.model.states.iter().enumerate().map(|(index, state)| match state.training {
+                Some(law) => self.call_with_draws(scope, &[law])[0],
+                None => self.state_part(index),
+            });
+        whole_state(parts.collect())
+    }
+
+    /// Any of the model's functions, given the actions and noises that it needs.
+    pub fn call(self, roots: &[NodeId], actions: &[Expr], noises: &[Expr]) -> Vec<Expr> {
+        if roots.is_empty() {
+            return Vec::new();
+        }
+        inline(&self.model.graph, roots, |slot| match self.model.inputs[slot] {
             Role::Time => self.date,
-            Role::State(index) => {
-                let start = model.states[..index].iter().map(|state| state.len).sum();
-                self.state.slice(start..start + model.states[index].len)
-            }
+            Role::State(index) => self.state_part(index),
             Role::Action(index) => actions[index],
-            Role::Noise(index) => noises[index],
+            // No function uses both noises and draws.
+            Role::Noise(index) | Role::Draw(index) => noises[index],
         })
+    }
+
+    fn call_with_draws(self, scope: &Scope, roots: &[NodeId]) -> Vec<Expr> {
+        let shocks = Shocks::of_draws(self.model, scope);
+        self.call(roots, &[], &shocks.noises(&self.model.draws, |roots| self.call(roots, &[], &[])))
+    }
+
+    fn state_part(self, index: usize) -> Expr {
+        let start = self.model.states[..index].iter().map(|state| state.len).sum();
+        self.state.slice(start..start + self.model.states[index].len)
     }
 }
 
@@ -113,4 +166,8 @@ pub fn split(whole: Expr, lens: impl IntoIterator<Item = usize>) -> Vec<Expr> {
         whole.slice(end - len..end)
     };
     lens.into_iter().map(part).collect()
+}
+
+fn whole_state(parts: Vec<Expr>) -> Expr {
+    if parts.is_empty() { 0.0.into() } else { Expr::concat(parts) }
 }

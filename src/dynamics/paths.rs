@@ -2,10 +2,51 @@
 
 use costate_sdk::{Definition, Expr};
 
-use super::{Shocks, Situation, split};
+use super::{Shocks, Situation, Transition, split, state_width};
 use crate::program::{Rollout, Scope};
 
-/// Follows a policy from the state that is each sample's input, and totals the cost.
+/// A point on a path: the situation, and how much its costs count.
+#[derive(Clone, Copy)]
+pub struct Walker<'a> {
+    /// Where the path is.
+    pub now: Situation<'a>,
+    /// The discount so far, or zero once the episode has ended.
+    pub weight: Expr,
+}
+
+impl<'a> Walker<'a> {
+    /// The length of the vector that carries a walker from date to date.
+    pub fn width(model: &Definition) -> usize {
+        state_width(model) + 1
+    }
+
+    /// That vector, for a path that begins in `state`.
+    pub fn begin(state: Expr) -> Expr {
+        Expr::concat([state, 1.0.into()])
+    }
+
+    /// The walker that a vector carries into the current date.
+    pub fn resume(model: &'a Definition, scope: &Scope, carried: Expr) -> Self {
+        let len = state_width(model);
+        let now = Situation { model, date: scope.date(), state: carried.slice(0..len) };
+        let always_one = model.stop.is_none() && model.discount == 1.0;
+        Self { now, weight: if always_one { 1.0.into() } else { carried.at(len).stop_gradient() } }
+    }
+
+    /// The vector to carry after `step`. An ended path stands still, so that it stays finite.
+    pub fn after(self, step: &Transition) -> Expr {
+        let weight = self.count(step.goes_on * self.now.model.discount);
+        Expr::concat([weight.gt(0.0).select(step.next, self.now.state), weight])
+    }
+
+    /// A cost paid here, as it counts in the path's total.
+    pub fn count(self, cost: Expr) -> Expr {
+        self.weight.gt(0.0).select(self.weight * cost, 0.0)
+    }
+}
+
+/// Follows a policy from the state that each sample's input begins with, and totals the cost that
+/// training minimises, penalties included.
 pub struct Paths<'a, P> {
     model: &'a Definition,
     /// The paths per sample.
@@ -24,34 +65,35 @@ impl<'a, P: Fn(&Scope, Situation, bool) -> Expr> Paths<'a, P> {
         Self { model, copies: if model.noises.is_empty() { 1 } else { 2 }, policy }
     }
 
-    fn situations(&self, scope: &Scope, carried: Expr) -> impl Iterator<Item = Situation<'a>> {
-        let (model, date) = (self.model, scope.date());
-        let states = split(carried, vec![model.state_len(); self.copies]);
-        states.into_iter().map(move |state| Situation { model, date, state })
+    fn walkers(&self, scope: &Scope, carried: Expr) -> Vec<Walker<'a>> {
+        let parts = split(carried, vec![Walker::width(self.model); self.copies]);
+        parts.into_iter().map(|part| Walker::resume(self.model, scope, part)).collect()
     }
 }
 
 impl<P: Fn(&Scope, Situation, bool) -> Expr> Rollout for Paths<'_, P> {
     fn carried_len(&self) -> usize {
-        self.copies * self.model.state_len()
+        self.copies * Walker::width(self.model)
     }
 
     fn start(&self, scope: &Scope) -> Expr {
-        Expr::concat(vec![scope.input().slice(0..self.model.state_len()); self.copies])
+        Expr::concat(vec![Walker::begin(Situation::of_input(self.model, scope).state); self.copies])
     }
 
     fn step(&self, scope: &Scope, carried: Expr, trained: bool) -> (Expr, Expr) {
         let shocks = Shocks::pairs(self.model, scope, self.copies);
-        let steps = self.situations(scope, carried).zip(&shocks).map(|(now, shocks)| {
-            let step = now.step((self.policy)(scope, now, trained), shocks);
-            (step.next, step.cost)
-        });
+        let steps =
+            self.walkers(scope, carried).into_iter().zip(&shocks).map(|(walker, shocks)| {
+                let step = walker.now.step((self.policy)(scope, walker.now, trained), shocks);
+                (walker.after(&step), walker.count(step.cost + step.penalty))
+            });
         let (nexts, costs): (Vec<Expr>, Vec<Expr>) = steps.unzip();
         (Expr::concat(nexts), costs.into_iter().sum::<Expr>() / self.copies as f64)
     }
 
     fn end(&self, scope: &Scope, carried: Expr) -> Expr {
-        let costs = self.situations(scope, carried).map(Situation::terminal_cost);
-        costs.sum::<Expr>() / self.copies as f64
+        let walkers = self.walkers(scope, carried).into_iter();
+        walkers.map(|walker| walker.count(walker.now.terminal_cost())).sum::<Expr>()
+            / self.copies as f64
     }
 }

@@ -1,44 +1,95 @@
-//! The standard random numbers behind one step's noise.
+//! The randomness of one step, before any state or action has shaped it.
 
 use costate_sdk::{
-    Definition, Expr, Table,
+    Definition, Expr,
+    graph::NodeId,
     model::{Law, Noise},
 };
 
-use super::split;
+use super::{Standard, laws, split};
 use crate::program::{Scope, Variate};
 
-/// The standard random numbers that a noise is a function of.
-#[derive(Clone, Copy, Debug)]
-pub struct Variates {
-    /// Their kind.
-    pub kind: Variate,
-    /// How many there are.
-    pub len: usize,
-}
+/// The copy number of the model's draws, far from any that a step uses.
+const DRAWS: u32 = 1 << 20;
 
-/// What one step's noise is made from: a vector of standard numbers for each declared noise.
+/// The [`Standard`] variables of each declared noise.
 #[derive(Clone)]
-pub struct Shocks(Vec<(Variate, Expr)>);
-
-/// The standard random numbers that `noise` needs.
-pub fn variates_of(noise: &Noise) -> Variates {
-    match &noise.law {
-        Law::Normal { .. } => Variates { kind: Variate::Normal, len: noise.len },
-        Law::Uniform { .. } => Variates { kind: Variate::Uniform, len: noise.len },
-        Law::Finite { outcomes, .. } => {
-            Variates { kind: Variate::Uniform, len: noise.len / outcomes[0].len() }
-        }
-    }
+pub struct Shocks {
+    standards: Vec<Expr>,
+    /// Whether they are a quantizer's point, which gives categorical noises as their index.
+    quantized: bool,
 }
 
 impl Shocks {
-    /// Fresh random numbers. Draws with different `copy` numbers are independent. Each takes the
-    /// streams 2·`copy` and 2·`copy` + 1.
-    pub fn draw(model: &Definition, scope: &Scope, copy: u32) -> Self {
-        let needs: Vec<Variates> = model.noises.iter().map(variates_of).collect();
+    /// The first stream that the model's own noise leaves free, if it is drawn once.
+    pub const FREE_STREAM: u32 = 2;
+
+    /// `count` draws, in antithetic pairs. A model without noise needs only one, whatever `count`.
+    pub fn pairs(model: &Definition, scope: &Scope, count: usize) -> Vec<Self> {
+        let count = if model.noises.is_empty() { 1 } else { count as u32 };
+        (0..count).map(|i| Self::sample(&model.noises, scope, i / 2, i % 2 == 1)).collect()
+    }
+
+    /// One draw.
+    pub fn draw(model: &Definition, scope: &Scope) -> Self {
+        Self::sample(&model.noises, scope, 0, false)
+    }
+
+    /// A quantizer's point: the standard variables of each noise, end to end.
+    pub fn quantized(model: &Definition, mut values: &[f64]) -> Self {
+        let part = |noise| {
+            let own;
+            (own, values) = values.split_at(Standard::of(noise).1);
+            Expr::from(own)
+        };
+        Self { standards: model.noises.iter().map(part).collect(), quantized: true }
+    }
+
+    pub(super) fn of_draws(model: &Definition, scope: &Scope) -> Self {
+        Self::sample(&model.draws, scope, DRAWS, false)
+    }
+
+    /// The noises' values, given a way to compute their parameters.
+    pub(super) fn noises(
+        &self,
+        noises: &[Noise],
+        call: impl Fn(&[NodeId]) -> Vec<Expr>,
+    ) -> Vec<Expr> {
+        let value = |(Noise { law, .. }, &standard): (&Noise, &Expr)| match law {
+            Law::Categorical { .. } if self.quantized => standard,
+            _ => laws::value(law, &call(&law.parameters()), standard),
+        };
+        noises.iter().zip(&self.standards).map(value).collect()
+    }
+
+    /// The probability of the categorical noises' indices.
+    pub(super) fn likelihood(
+        &self,
+        noises: &[Noise],
+        call: impl Fn(&[NodeId]) -> Vec<Expr>,
+    ) -> Expr {
+        let mut likelihood = Expr::from(1.0);
+        for (noise, indices) in noises.iter().zip(&self.standards).filter(|_| self.quantized) {
+            if let Law::Categorical { weights } = noise.law {
+                let weights = call(&[weights])[0];
+                indices
+                    .elements()
+                    .for_each(|index| likelihood *= weights.pick(index) / weights.sum());
+            }
+        }
+        likelihood
+    }
+
+    /// Samples from streams 2·`copy` and 2·`copy` + 1, or from their equally likely `mirror` image.
+    fn sample(noises: &[Noise], scope: &Scope, copy: u32, mirror: bool) -> Self {
+        let needs = || {
+            noises.iter().map(Standard::of).map(|(standard, count)| {
+                let (kind, each) = standard.variates();
+                (standard, kind, each * count)
+            })
+        };
         let parts_of = |kind, stream| {
-            let lens = || needs.iter().filter(|need| need.kind == kind).map(|need| need.len);
+            let lens = || needs().filter(|need| need.1 == kind).map(|need| need.2);
             match lens().sum() {
                 0 => Vec::new().into_iter(),
                 len => split(scope.random(kind, stream, len), lens()).into_iter(),
@@ -46,52 +97,12 @@ impl Shocks {
         };
         let mut normals = parts_of(Variate::Normal, 2 * copy);
         let mut uniforms = parts_of(Variate::Uniform, 2 * copy + 1);
-        let next = |need: &Variates| match need.kind {
-            Variate::Normal => Some((need.kind, normals.next()?)),
-            Variate::Uniform => Some((need.kind, uniforms.next()?)),
-        };
-        Self(needs.iter().filter_map(next).collect())
+        let standards = needs().filter_map(|(standard, kind, _)| {
+            Some(standard.sample(match kind {
+                Variate::Normal => normals.next().map(|z| if mirror { -z } else { z })?,
+                Variate::Uniform => uniforms.next().map(|u| if mirror { 1.0 - u } else { u })?,
+            }))
+        });
+        Self { standards: standards.collect(), quantized: false }
     }
-
-    /// `count` draws, in antithetic pairs. A model without noise needs only one, whatever `count`.
-    pub fn pairs(model: &Definition, scope: &Scope, count: usize) -> Vec<Self> {
-        let pair = |copy| {
-            let shocks = Self::draw(model, scope, copy);
-            [shocks.clone(), shocks.mirrored()]
-        };
-        (0..).flat_map(pair).take(if model.noises.is_empty() { 1 } else { count }).collect()
-    }
-
-    /// Given standard numbers, those of each noise end to end.
-    pub fn fixed(model: &Definition, mut values: &[f64]) -> Self {
-        let part = |Variates { kind, len }| {
-            let own;
-            (own, values) = values.split_at(len);
-            (kind, Expr::from(own))
-        };
-        Self(model.noises.iter().map(variates_of).map(part).collect())
-    }
-
-    pub(super) fn parts(&self) -> impl Iterator<Item = Expr> {
-        self.0.iter().map(|&(_, values)| values)
-    }
-
-    /// The equally likely draw on the opposite side of the distribution.
-    fn mirrored(&self) -> Self {
-        let mirror = |&(kind, values): &(Variate, Expr)| match kind {
-            Variate::Normal => (kind, -values),
-            Variate::Uniform => (kind, 1.0 - values),
-        };
-        Self(self.0.iter().map(mirror).collect())
-    }
-}
-
-/// The outcome that each uniform number falls on.
-pub(super) fn finite_outcome(outcomes: &[Vec<f64>], probabilities: &[f64], uniform: Expr) -> Expr {
-    let (total, mut sum) = (probabilities.iter().sum::<f64>(), 0.0);
-    let edges = probabilities.iter().map(|probability| {
-        sum += probability;
-        sum / total
-    });
-    Table::from_rows(outcomes).at(Table::new(edges.collect::<Vec<_>>()).rank(uniform))
 }

@@ -37,6 +37,8 @@ pub enum Purpose {
     Validation,
     /// The figures that users see.
     Evaluation,
+    /// The model check.
+    Pilot,
 }
 
 /// One step of an optimiser. With g the gradient summed over samples and times `scale`:

@@ -3,17 +3,22 @@
 //! The paths are independent of each other, and of every path that training saw. The value is that
 //! of this policy, so it bounds the optimum from the worse side.
 
+mod audit;
+
 use std::ops::ControlFlow;
 
-use costate_sdk::graph::Unary;
+pub use audit::Breaches;
+use audit::{Audit, Ledger};
+use costate_sdk::{Definition, graph::Unary};
 
 use crate::{
     Error, Result,
-    dynamics::{Paths, Situation, StepRecord},
+    dynamics::{Situation, state_width},
     engine::{self, Device, Draw, Engine, Hardware, Launch, Purpose, Runner},
     policy::Policy,
     program::{Builder, Program},
-    statistics::Moments,
+    simulate::Records,
+    statistics::{Moments, Samples},
 };
 
 /// A path's number must fit the random generator's counter.
@@ -37,9 +42,9 @@ pub struct Query {
 }
 
 /// A policy's expected total, in its model's sense.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Debug)]
 pub struct Estimate {
-    /// The mean over the paths.
+    /// The mean over the paths. It has no penalties in it.
     pub mean: f64,
     /// The standard error of that mean.
     pub std_error: f64,
@@ -53,6 +58,8 @@ pub struct Estimate {
     pub paths: u64,
     /// Where they were simulated.
     pub device: Device,
+    /// How each of the model's constraints fared.
+    pub breaches: Vec<Breaches>,
 }
 
 impl Default for Query {
@@ -87,28 +94,35 @@ pub fn evaluate(
 ) -> Result<Estimate> {
     query.validate_sampling()?;
     policy.check_step(query.step)?;
-    let start = query.state.clone().unwrap_or_else(|| policy.model.start());
-    policy.check_states("state", &start, 1)?;
+    if let Some(state) = &query.state {
+        policy.check_states("state", state, 1)?;
+    }
+    let (engine, model) = (engine::open(hardware)?, &policy.model);
+    let start = query.state.as_deref().filter(|state| !state.is_empty());
+    let simulation = Simulation {
+        audit: Audit { policy, from_input: start.is_some() },
+        engine: &*engine,
+        start,
+    };
+    let mut runner = simulation.load(&simulation.builder().total(&simulation.audit)?)?;
 
-    let engine = engine::open(hardware)?;
-    let simulation = Simulation { policy, engine: &*engine, start };
-    let mut totals = simulation.totals()?;
-    let dates = query.step..policy.model.horizon;
+    let dates = query.step..model.horizon;
     let chunk =
         (WORK_PER_REPORT / (dates.len() * policy.weights.bank().len)).clamp(1 << 10, 1 << 16);
     let draw = Draw { seed: query.seed, purpose: Purpose::Evaluation, iteration: 0 };
-    let mut moments = Moments::default();
+    let (mut totals, mut ledger) = (Moments::default(), Ledger::new(model));
     loop {
-        let samples = chunk.next_power_of_two().min((query.paths - moments.count()) as usize);
-        let first_sample = moments.count() as u32;
+        let samples = chunk.next_power_of_two().min((query.paths - totals.count()) as usize);
+        let first_sample = totals.count() as u32;
         let launch = Launch { first_sample, ..Launch::new(dates.clone(), samples, draw) };
-        let costs = totals.run(&launch)?;
-        if let Some(path) = costs.iter().position(|cost| !cost.is_finite()) {
+        let paths = Samples { width: Audit::width(model), values: runner.run(&launch)? };
+        if let Some(path) = paths.rows().position(|path| !path[0].is_finite()) {
             let path = Launch { samples: 1, first_sample: first_sample + path as u32, ..launch };
-            return Err(simulation.divergence(&path)?);
+            return Err(simulation.fault(&path)?);
         }
-        moments = moments.merge(Moments::of(costs.iter().copied()));
-        let estimate = summarise(policy, moments, query.level, engine.device());
+        totals = totals.merge(paths.column(0));
+        paths.rows().for_each(|path| ledger.add(path));
+        let estimate = summarise(model, totals, &ledger, query.level, engine.device());
         if estimate.paths == query.paths {
             return Ok(estimate);
         }
@@ -118,40 +132,42 @@ pub fn evaluate(
     }
 }
 
-fn summarise(policy: &Policy, costs: Moments, level: f64, device: Device) -> Estimate {
-    let (mean, std_error) = (policy.model.sense.report(costs.mean()), costs.std_error());
+fn summarise(
+    model: &Definition,
+    totals: Moments,
+    ledger: &Ledger,
+    level: f64,
+    device: Device,
+) -> Estimate {
+    let (mean, std_error) = (model.sense.report(totals.mean()), totals.std_error());
     let reach = Unary::NormalQuantile.apply(0.5 + level / 2.0) * std_error;
-    let (low, high) = (mean - reach, mean + reach);
-    Estimate { mean, std_error, low, high, level, paths: costs.count(), device }
+    let (low, high, breaches) = (mean - reach, mean + reach, ledger.summary(model));
+    Estimate { mean, std_error, low, high, level, paths: totals.count(), device, breaches }
 }
 
 struct Simulation<'a> {
-    policy: &'a Policy,
+    audit: Audit<'a>,
     engine: &'a dyn Engine,
-    start: Vec<f64>,
+    start: Option<&'a [f64]>,
 }
 
 impl Simulation<'_> {
-    /// A runner that outputs each path's total cost.
-    fn totals(&self) -> Result<Box<dyn Runner>> {
-        let paths = Paths::single(&self.policy.model, |_, now, _| self.policy.decision.action(now));
-        self.load(&self.builder().total(&paths)?)
-    }
-
     /// Retraces a path whose total is not finite, to find where it went wrong.
-    fn divergence(&self, path: &Launch) -> Result<Error> {
-        let Policy { model, decision, .. } = self.policy;
-        let record = StepRecord(model);
-        let mut runner = self.load(&self.builder().function(|scope| {
-            let now = Situation { model, date: scope.date(), state: scope.input() };
-            record.trace(scope, now, decision.action(now))
+    fn fault(&self, path: &Launch) -> Result<Error> {
+        let Policy { model, decision, .. } = self.audit.policy;
+        let mut start =
+            self.load(&self.builder().function(|scope| self.audit.first_state(scope))?)?;
+        let mut stepper = self.load(&self.builder().function(|scope| {
+            let now = Situation::of_input(model, scope);
+            Records::trace(scope, now, decision.action(now))
         })?)?;
+        stepper.set_inputs(&start.run(path)?)?;
         for date in path.dates.clone() {
-            let step = runner.run(&Launch { dates: date..date + 1, ..path.clone() })?;
-            if let Some(error) = record.divergence(date, &step) {
-                return Ok(error);
+            let values = stepper.run(&Launch { dates: date..date + 1, ..path.clone() })?;
+            match Records::new(model, date, values).survivors() {
+                Ok(next) => stepper.set_inputs(&next.values)?,
+                Err(fault) => return Ok(fault),
             }
-            runner.set_inputs(record.next(&step))?;
         }
         let (quantity, advice) =
             ("the total cost".into(), "it overflows; rescale the costs".into());
@@ -159,15 +175,17 @@ impl Simulation<'_> {
     }
 
     fn builder(&self) -> Builder {
-        Builder::new(&[self.policy.weights.bank()], self.start.len())
+        let policy = self.audit.policy;
+        Builder::new(&[policy.weights.bank()], state_width(&policy.model))
     }
 
     fn load(&self, program: &Program) -> Result<Box<dyn Runner>> {
-        let mut runner = self.engine.load(program, self.policy.precision)?;
-        for date in (0..self.policy.model.horizon).rev() {
-            runner.set_weights(0, date, self.policy.weights.at(date))?;
+        let policy = self.audit.policy;
+        let mut runner = self.engine.load(program, policy.precision)?;
+        for date in (0..policy.model.horizon).rev() {
+            runner.set_weights(0, date, policy.weights.at(date))?;
         }
-        runner.set_inputs(&self.start)?;
+        self.start.map_or(Ok(()), |start| runner.set_inputs(start))?;
         Ok(runner)
     }
 }

@@ -61,6 +61,7 @@ impl TryFrom<proto::Settings> for Settings {
             max_steps: wire.max_steps.map(widen),
             passes: wire.passes.map(widen),
             seed: wire.seed,
+            ..Self::default()
         };
         settings.validate()?;
         Ok(settings)

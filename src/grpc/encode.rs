@@ -32,7 +32,7 @@ pub(super) fn policy(id: &PolicyId, policy: &Policy) -> proto::Policy {
 }
 
 pub(super) fn estimate(id: &PolicyId, policy: &Policy, estimate: &Estimate) -> proto::Estimate {
-    let &Estimate { mean, std_error, low, high, level, paths, device } = estimate;
+    let &Estimate { mean, std_error, low, high, level, paths, device, .. } = estimate;
     proto::Estimate {
         policy: id.to_string(),
         sense: sense(&policy.model).into(),
@@ -73,7 +73,7 @@ impl From<&Definition> for proto::Model {
             states: model.states.iter().map(|v| variable(&v.name, v.len)).collect(),
             actions: model.actions.iter().map(|v| variable(&v.name, v.len)).collect(),
             noises: model.noises.iter().map(|v| variable(&v.name, v.len)).collect(),
-            start: model.start(),
+            start: model.start().unwrap_or_default(),
         }
     }
 }

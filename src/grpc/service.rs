@@ -75,7 +75,8 @@ impl CostateService for Service {
         let (id, actor) = self.store.load(&policy).await?;
         let method = Some(encode::method(actor.policy(), Device::Cpu));
         let count = count.max(1) as usize;
-        let act = move || actor.act_batch(step as usize, &states, count);
+        let act =
+            move || actor.act(step as usize, &states, count).map(|decisions| decisions.actions);
         let actions = match count {
             ..=MAX_INLINE_STATES => act()?,
             _ => spawn_blocking(act).await.map_err(Error::internal)??,

@@ -9,7 +9,7 @@
 //! | the rest | Those values, little-endian, in the policy's precision |
 
 use super::Policy;
-use crate::{Error, Result, engine::Precision};
+use crate::{Error, Result, dynamics::state_width, engine::Precision};
 
 const MAGIC: &[u8; 8] = b"COSTATE\0";
 const VERSION: u32 = 1;
@@ -54,7 +54,7 @@ impl Policy {
         weights.set_of_date.len() == model.horizon
             && weights.set_of_date.iter().all(|&set| (set as usize) < sets)
             && action.is_some_and(|action| action.len == model.action_len())
-            && decision.graph.reads_within(&[1, model.state_len()], &[weights.len])
+            && decision.graph.reads_within(&[1, state_width(model)], &[weights.len])
     }
 }
 

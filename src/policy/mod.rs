@@ -3,7 +3,7 @@
 mod actor;
 mod format;
 
-pub use actor::Actor;
+pub use actor::{Actor, Breach, Decisions};
 use costate_sdk::{
     Definition, Expr,
     graph::{Graph, NodeId},
@@ -12,7 +12,11 @@ use costate_sdk::{
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Error, Result, dynamics::Situation, engine::Precision, program::Storage, solver::Settings,
+    Error, Result,
+    dynamics::{Situation, state_width},
+    engine::Precision,
+    program::Storage,
+    solver::{Settings, Stop},
 };
 
 /// A feedback policy for every date of a model. It never changes.
@@ -52,7 +56,7 @@ pub struct Weights {
 /// How a policy was made.
 #[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
 pub struct Provenance {
-    /// The method that gave it.
+    /// The methods that gave it, in order, such as `hybrid-now+joint`.
     pub algorithm: String,
     /// The engine that trained it.
     pub engine: String,
@@ -62,6 +66,8 @@ pub struct Provenance {
     pub settings: Settings,
     /// The gradient steps taken in all.
     pub steps: u64,
+    /// Why training ended.
+    pub stop: Stop,
     /// The version of Costate.
     pub costate_version: String,
 }
@@ -89,7 +95,8 @@ impl Policy {
             let names: Vec<&str> = self.model.states.iter().map(|state| &*state.name).collect();
             let batch = if count == 1 { String::new() } else { format!("{count} states of ") };
             let (names, got) = (names.join(", "), values.len());
-            let message = format!("expected {batch}{len} numbers ({names}), but got {got}");
+            let unit = if len == 1 { "number" } else { "numbers" };
+            let message = format!("expected {batch}{len} {unit} ({names}), but got {got}");
             return Err(Error::invalid(field, message));
         }
         let Some(at) = values.iter().position(|value| !value.is_finite()) else { return Ok(()) };
@@ -107,7 +114,7 @@ impl Decision {
     pub fn trace(model: &Definition, decide: impl FnOnce(Situation) -> Expr) -> Result<Self> {
         let input = |slot, len| Expr::record(costate_sdk::graph::Op::Input(slot), len);
         let (graph, action) = trace(|| {
-            decide(Situation { model, date: input(0, 1), state: input(1, model.state_len()) }).id()
+            decide(Situation { model, date: input(0, 1), state: input(1, state_width(model)) }).id()
         })?;
         Ok(Self { graph, action })
     }

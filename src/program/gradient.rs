@@ -4,10 +4,10 @@ use std::collections::BTreeSet;
 
 use costate_sdk::{
     Expr, Matrix,
-    graph::{Entries, MatrixRef, NodeId, Op, Reduce},
+    graph::{NodeId, Op, Reduce},
 };
 
-use super::{Term, derivative};
+use super::{Spread, Term, derivative};
 
 /// The result of [`differentiate`].
 pub struct Gradient {
@@ -64,9 +64,9 @@ impl Sweep {
         match node.op() {
             Op::Input(_) | Op::Scalar(_) | Op::Vector(_) => {}
             Op::Lookup(..) | Op::Search(..) | Op::Reduce(Reduce::ArgMax, _) => {}
-            Op::Weights(address) => {
-                let left = adjoint.repeat(len).id();
-                self.terms.push(Term { offset: address.offset, left, right: None });
+            Op::Weights(_) => self.add_term(node, adjoint.repeat(len).id(), Spread::Vector),
+            Op::Embed(matrix, index) => {
+                self.add_term(node, adjoint.repeat(len).id(), Spread::Row(index, matrix.rows));
             }
             Op::Unary(op, x) => {
                 if let Some(part) = derivative::unary(op, Expr::of(x), node, adjoint) {
@@ -100,19 +100,23 @@ impl Sweep {
                 }
             }
             Op::Repeat(x) => self.send(x, adjoint, len),
-            Op::Product(matrix, x) => self.product(matrix, x, adjoint.repeat(len)),
+            Op::Product(matrix, x) => {
+                let adjoint = adjoint.repeat(len);
+                match matrix.transposed {
+                    true => self.add_term(node, x, Spread::Outer(adjoint.id())),
+                    false => self.add_term(node, adjoint.id(), Spread::Outer(x)),
+                }
+                self.send(x, Matrix::from(matrix.transpose()) * adjoint, Expr::of(x).len());
+            }
         }
     }
 
-    fn product(&mut self, matrix: MatrixRef, x: NodeId, adjoint: Expr) {
-        if let Entries::Weights(address) = matrix.entries
-            && Some(address.bank) == self.bank
+    /// Adds to the gradient of the weights that `node` reads, if they are in the bank asked about.
+    fn add_term(&mut self, node: Expr, values: NodeId, spread: Spread) {
+        if let Some(address) = node.op().weights().filter(|address| Some(address.bank) == self.bank)
         {
-            let (left, right) =
-                if matrix.transposed { (x, adjoint.id()) } else { (adjoint.id(), x) };
-            self.terms.push(Term { offset: address.offset, left, right: Some(right) });
+            self.terms.push(Term { offset: address.offset, values, spread });
         }
-        self.send(x, Matrix::from(matrix.transpose()) * adjoint, Expr::of(x).len());
     }
 
     /// Adds to the adjoint of an operand that was paired with `user_len` elements.
@@ -164,13 +168,7 @@ fn active_nodes(nodes: &[Expr], inputs: &[Expr], bank: Option<usize>) -> Vec<boo
     inputs.iter().for_each(|input| active[input.id().index()] = true);
     for (index, node) in nodes.iter().enumerate() {
         let op = node.op();
-        let trained = match op {
-            Op::Weights(address)
-            | Op::Product(MatrixRef { entries: Entries::Weights(address), .. }, _) => {
-                Some(address.bank) == bank
-            }
-            _ => false,
-        };
+        let trained = op.weights().is_some_and(|address| Some(address.bank) == bank);
         active[index] |= trained || op.operands().iter().any(|operand| active[operand.index()]);
     }
     active

@@ -100,10 +100,32 @@ pub enum Variate {
 pub struct Term {
     /// Where in the weights the part begins.
     pub offset: usize,
-    /// The part itself, or the left factor of an outer product.
-    pub left: NodeId,
-    /// The right factor. The product is laid out with a row per element of the left one.
-    pub right: Option<NodeId>,
+    /// The numbers to add.
+    pub values: NodeId,
+    /// How they are laid out there.
+    pub spread: Spread,
+}
+
+/// How a term's values are laid out among the weights. `V` stands for a second value.
+#[derive(Clone, Copy, Debug)]
+pub enum Spread<V = NodeId> {
+    /// As they are.
+    Vector,
+    /// As their outer product with this vector, with a row per value.
+    Outer(V),
+    /// As the row at this index, of a matrix with this many rows.
+    Row(V, usize),
+}
+
+impl<V> Spread<V> {
+    /// The same layout, with the second value in another form.
+    pub fn map<W>(self, convert: impl FnOnce(V) -> W) -> Spread<W> {
+        match self {
+            Self::Vector => Spread::Vector,
+            Self::Outer(right) => Spread::Outer(convert(right)),
+            Self::Row(index, rows) => Spread::Row(convert(index), rows),
+        }
+    }
 }
 
 impl Program {
@@ -159,6 +181,10 @@ impl When {
 impl Term {
     /// The one or two nodes that it reads.
     pub fn factors(&self) -> impl Iterator<Item = NodeId> + use<> {
-        [self.left].into_iter().chain(self.right)
+        let second = match self.spread {
+            Spread::Vector => None,
+            Spread::Outer(node) | Spread::Row(node, _) => Some(node),
+        };
+        [self.values].into_iter().chain(second)
     }
 }

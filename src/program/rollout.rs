@@ -17,7 +17,7 @@ pub trait Rollout {
     /// gradient of this date's weights will be taken, and must not change either result.
     fn step(&self, scope: &Scope, carried: Expr, trained: bool) -> (Expr, Expr);
 
-    /// The cost after the last date.
+    /// The cost after the last date, followed by anything else that the total should output.
     fn end(&self, scope: &Scope, carried: Expr) -> Expr;
 }
 
@@ -36,7 +36,9 @@ impl Builder {
             scope.keep(total, scope.read(total) + cost);
         })?;
         self.stage(When::End, |scope| {
-            scope.output(scope.read(total) + rollout.end(scope, scope.read(carried)));
+            let end = rollout.end(scope, scope.read(carried));
+            let rest = end.elements().skip(1);
+            scope.output(Expr::concat([scope.read(total) + end.at(0)].into_iter().chain(rest)));
         })?;
         Ok(self.finish())
     }

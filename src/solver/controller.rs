@@ -1,78 +1,145 @@
-//! From a network's outputs to an action within its bounds.
+//! One date's policy: a network that proposes levels, and one that scores options.
 
-use costate_sdk::{
-    Expr,
-    graph::{Binary, Unary},
+use std::ops::Range;
+
+use costate_sdk::{Definition, Expr, graph::Binary};
+
+use super::{
+    Network, Shape,
+    fit::{Trainee, gradient_limit},
 };
-
-use super::{Network, fit::gradient_limit};
 use crate::{
-    dynamics::{Situation, split_actions},
+    dynamics::{ActionMap, Decided, Mode, Situation, Wishes, split, split_actions},
     program::TRAINED,
+    simulate::Nudge,
+    statistics::Scaling,
 };
 
-/// How far an action stays from an open bound, as a share of its scale or of its range.
-const OPEN_MARGIN: f64 = 1e-3;
-
-/// One date's policy, with its weights in the first bank.
-///
-/// The action is the network's output, clamped to its bounds. So a bound is met exactly, and a
-/// loose one costs no resolution.
+/// A policy's networks, with their weights in the first bank.
 pub struct Controller {
-    /// The network from states to actions.
-    pub network: Network,
-    /// For each declared action, whether the model is undefined at its lower and upper bound, as a
-    /// logarithm is at zero.
-    pub open_bounds: Vec<[bool; 2]>,
+    map: ActionMap,
+    /// For each declared action, the level network's outputs.
+    heads: Vec<Heads>,
+    leveller: Option<Network>,
+    scorer: Option<Network>,
+}
+
+/// A level has an output of its own for each option of each earlier choice, and proposes the sum of
+/// those picked. With no earlier choice it has just one.
+struct Heads {
+    elements: Range<usize>,
+    first_output: usize,
+    count: usize,
+    earlier_choices: usize,
 }
 
 impl Controller {
+    /// A controller whose networks have this shape.
+    pub fn new(model: &Definition, map: ActionMap, shape: &Shape) -> Self {
+        let (choices, mut heads) = (map.choices(), Vec::new());
+        let (mut element, mut first_output, mut earlier_choices) = (0, 0, 0);
+        for (index, action) in model.actions.iter().enumerate() {
+            let options = choices[..earlier_choices].last().map_or(1, |last| last.end);
+            let count = if map.is_level(index) { options } else { 0 };
+            heads.push(Heads {
+                elements: element..element + action.len,
+                first_output,
+                count,
+                earlier_choices,
+            });
+            (element, first_output) = (element + action.len, first_output + count * action.len);
+            earlier_choices += usize::from(count == 0);
+        }
+        let leveller = map.has_levels().then(|| Network::new(shape, first_output, 0));
+        let offset = leveller.as_ref().map_or(0, Network::end);
+        let scorer = (!choices.is_empty()).then(|| Network::new(shape, map.option_count(), offset));
+        Self { map, heads, leveller, scorer }
+    }
+
+    /// The number of weights at one date.
+    pub fn weight_count(&self) -> usize {
+        self.scorer.iter().chain(&self.leveller).map(Network::end).max().unwrap_or(0)
+    }
+
+    /// The networks, each with the scaling of its outputs for actions of this scaling.
+    pub fn trainee(&self, actions: &Scaling) -> Trainee<'_> {
+        let mut levels = Scaling::default();
+        for Heads { elements, count, earlier_choices, .. } in &self.heads {
+            let part = |center: &f64| center / (*earlier_choices).max(1) as f64;
+            for _ in 0..*count {
+                levels.center.extend(actions.center[elements.clone()].iter().map(part));
+                levels.scale.extend(&actions.scale[elements.clone()]);
+            }
+        }
+        let scalings = [levels, Scaling::identity(self.map.option_count())];
+        let networks = [&self.leveller, &self.scorer].into_iter().zip(scalings);
+        Trainee(
+            networks.filter_map(|(network, outputs)| Some((network.as_ref()?, outputs))).collect(),
+        )
+    }
+
     /// The policy's action.
-    pub fn action(&self, now: Situation) -> Expr {
-        self.perturbed(now, 0.0.into())
+    pub fn action(&self, now: Situation, mode: Mode) -> Expr {
+        self.decide(now, Nudge { scores: 0.0.into(), levels: 0.0.into() }, mode).action
     }
 
-    /// The action when `perturbation`, in the actions' units, is added before the bounds apply.
-    pub fn perturbed(&self, now: Situation, perturbation: Expr) -> Expr {
-        let proposal = self.proposal(self.raw(now)) + perturbation;
-        self.confine(now, proposal, |_, action, _| action)
+    /// The policy's decision, with a nudge to its wishes.
+    pub fn decide(&self, now: Situation, nudge: Nudge, mode: Mode) -> Decided {
+        let levels = self.leveller.as_ref().map(|network| {
+            let ([center, scale], raw) =
+                (network.output_scaling(TRAINED), network.raw(TRAINED, now.observed()));
+            let raw = if mode == Mode::Trained {
+                raw.binary(Binary::ClipGradient, gradient_limit())
+            } else {
+                raw
+            };
+            [center + scale * raw, scale]
+        });
+        let nudges = match nudge.levels.len() {
+            1 => vec![nudge.levels; self.heads.len()],
+            _ => split_actions(now.model, nudge.levels),
+        };
+        let scores = self.scorer.is_some().then(|| self.scores(now) + nudge.scores);
+        self.map.decide(now, &Outputs { heads: &self.heads, levels, nudges, scores }, mode)
     }
 
-    /// The policy's action, with a gradient that is fit to train on: limited in size, and alive at
-    /// the bounds.
-    pub fn trained(&self, now: Situation) -> Expr {
-        let raw = self.raw(now).binary(Binary::ClipGradient, gradient_limit());
-        self.confine(now, self.proposal(raw), |proposal, action, scale| {
-            let excess = (proposal - action.stop_gradient()) / scale;
-            action + scale * excess.unary(Unary::Tether)
-        })
+    /// The score of each option: the logarithm of its weight in a softmax.
+    ///
+    /// # Panics
+    /// If the model has no choice.
+    pub fn scores(&self, now: Situation) -> Expr {
+        self.scorer.as_ref().expect("the model has a choice").raw(TRAINED, now.observed())
+            * super::plan::knob("SG", 4.0)
+    }
+}
+
+struct Outputs<'a> {
+    heads: &'a [Heads],
+    /// Every head's proposal and scale.
+    levels: Option<[Expr; 2]>,
+    nudges: Vec<Expr>,
+    scores: Option<Expr>,
+}
+
+impl Wishes for Outputs<'_> {
+    fn scores(&self, options: Range<usize>) -> Expr {
+        self.scores.expect("the model has a choice").slice(options)
     }
 
-    fn raw(&self, now: Situation) -> Expr {
-        self.network.raw(TRAINED, self.network.standardise(TRAINED, now.state))
-    }
-
-    fn proposal(&self, raw: Expr) -> Expr {
-        let [center, scale] = self.network.output_scaling(TRAINED);
-        center + scale * raw
-    }
-
-    /// Clamps a proposal. `finish` gets each bounded action's proposal, value and scale.
-    fn confine(
-        &self,
-        now: Situation,
-        proposal: Expr,
-        finish: impl Fn(Expr, Expr, Expr) -> Expr,
-    ) -> Expr {
-        let proposals = split_actions(now.model, proposal);
-        let scales = split_actions(now.model, self.network.output_scaling(TRAINED)[1]);
-        now.act(|index, [low, high]| {
-            let (proposal, scale) = (proposals[index], scales[index]);
-            let margin = OPEN_MARGIN * scale.min(high - low);
-            let [below, above] =
-                self.open_bounds[index].map(|open| if open { margin } else { 0.0.into() });
-            let action = proposal.clamp(low + below, high - above);
-            if action.id() == proposal.id() { action } else { finish(proposal, action, scale) }
-        })
+    fn level(&self, action: usize, picked: &[Expr]) -> [Expr; 2] {
+        let Heads { ref elements, first_output, count, .. } = self.heads[action];
+        let own =
+            |all: Expr| split(all.slice(first_output..all.len()), vec![elements.len(); count]);
+        let [proposals, scales] = self.levels.expect("the model has a level").map(own);
+        let proposal = match picked {
+            [] => proposals[0],
+            _ => picked
+                .iter()
+                .flat_map(|picks| picks.elements())
+                .zip(proposals)
+                .map(|(pick, head)| pick * head)
+                .sum(),
+        };
+        [proposal + self.nudges[action], scales[0]]
     }
 }

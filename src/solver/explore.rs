@@ -1,65 +1,71 @@
 //! The training laws: the states that each date trains on.
 //!
-//! Every training state is one that the dynamics reached, or lies in a range that the model calls
-//! typical. So none is outside the model's domain, and a whole-numbered state stays whole.
+//! Every training state is one that the dynamics reached, or one that the model itself offers. So
+//! none is outside the model's domain, and a whole-numbered state stays whole.
 
-use costate_sdk::Expr;
-
-use super::{Scaling, job::Job, samples::Samples};
+use super::{job::Job, plan::knob};
 use crate::{
     Result,
-    dynamics::{Situation, StepRecord},
-    engine::{
-        Launch, Runner,
-        cpu::{Stream, variates},
-    },
-    program::{Builder, Storage, TRAINED, Variate},
-    statistics::Moments,
+    dynamics::{Form, Mode, Situation, state_width},
+    engine::{Launch, Runner},
+    program::{Builder, Variate},
+    simulate::{Reach, Records, Stepper, starts},
+    statistics::{Moments, Samples, Scaling},
 };
 
-/// The bank that holds the size of the exploration, per action element.
-const REACH: usize = 1;
-/// The streams after those of the model's noise.
-const JITTER_STREAM: u32 = 2;
 /// One path in this many starts from elsewhere, so that the first dates see a spread of states.
 const RESTART_EVERY: usize = 8;
 /// One state in this many is kept from the pass before, or the policy would forget the states that
 /// it has learnt to avoid.
 const KEEP_EVERY: usize = 32;
+/// One state in this many is spread over the model's typical ranges.
+const TYPICAL_EVERY: usize = 4;
 /// Each pass explores this share as far as the one before.
 const LEVEL_DECAY: f64 = 0.3;
 
 pub struct Explorer<'a> {
     job: &'a Job<'a>,
-    /// From a state and a path's lasting offset, to the record of a step.
-    stepper: Box<dyn Runner>,
+    stepper: Stepper<'a>,
+    /// Draws states from the model's training laws, if it has any.
+    redraw: Option<Box<dyn Runner>>,
+    /// The typical range of each state element.
+    typical: Vec<Option<[f64; 2]>>,
     actions: Scaling,
-    /// The exploration, as a share of each action's scale.
-    level: f64,
+    passes: usize,
     /// Each date's training states.
     states: Vec<Samples>,
 }
 
 impl<'a> Explorer<'a> {
-    pub fn new(job: &'a Job<'a>, actions: Scaling) -> Result<Self> {
-        let (model, controller) = (job.model, job.controller);
-        let (n, m) = (model.state_len(), model.action_len());
-        let banks = [Storage::shared(controller.network.weight_count()), Storage::shared(m)];
-        let program = Builder::new(&banks, n + m).function(|scope| {
-            let now = Situation { model, date: scope.date(), state: scope.input().slice(0..n) };
-            // Jitter alone averages out along a path. A lasting offset reaches distant states.
-            let jitter = scope.random(Variate::Normal, JITTER_STREAM, m);
-            let wander = 0.7 * jitter + 0.7 * scope.input().slice(n..n + m);
-            let action = controller.perturbed(now, wander * Expr::weights(REACH, 0, m));
-            StepRecord(model).trace(scope, now, action)
-        })?;
-        Ok(Self { job, stepper: job.load(&program)?, actions, level: 1.0, states: Vec::new() })
+    pub fn new(job: &'a Job<'a>) -> Result<Self> {
+        let Job { model, controller, plan, .. } = *job;
+        let act = |now: Situation, nudge| controller.decide(now, nudge, Mode::Relaxed).action;
+        let engine = (job.engine, plan.precision);
+        let stepper =
+            Stepper::new(engine, model, &plan.survey.map, controller.weight_count(), act)?;
+        let redraw = model.states.iter().any(|state| state.training.is_some()).then(|| {
+            let builder = Builder::new(&[], state_width(model));
+            job.load(&builder.function(|scope| Situation::of_input(model, scope).redrawn(scope))?)
+        });
+        let constants = model.constants();
+        let typical = model.states.iter().flat_map(|state| {
+            let ends = state.typical.map(|ends| ends.map(|end| &constants[end.index()]));
+            (0..state.len).map(move |i| ends.map(|ends| ends.map(|end| end[i % end.len()])))
+        });
+        let (redraw, typical, actions) =
+            (redraw.transpose()?, typical.collect(), plan.survey.actions.clone());
+        Ok(Self { job, stepper, redraw, typical, actions, passes: 0, states: Vec::new() })
     }
 
-    /// Weights whose action is the center of its scaling, in every state.
-    pub fn idle_policy(&self) -> Vec<f64> {
-        let states = self.start(1).scaling();
-        self.job.controller.network.initial(self.job.draw(), &states, &self.actions)
+    /// Weights that propose the center of each level and favour no option, in every state.
+    pub fn idle_policy(&self) -> Result<Vec<f64>> {
+        let inputs = self.job.input_scaling(0, &self.starts(64)?)?;
+        Ok(self.job.controller.trainee(&self.actions).initial(self.job.draw(), &inputs))
+    }
+
+    /// How many times states have been gathered.
+    pub fn passes(&self) -> usize {
+        self.passes
     }
 
     pub fn states(&self, date: usize) -> &Samples {
@@ -70,24 +76,24 @@ impl<'a> Explorer<'a> {
         &self.actions
     }
 
-    /// Finds every date's training states for a pass, by following `policy` with exploration.
-    pub fn gather(&mut self, pass: usize, policy: &[Vec<f64>]) -> Result<()> {
-        if pass > 0 {
+    /// Finds every date's training states for a new pass, by following `policy` with exploration.
+    pub fn gather(&mut self, policy: &[Vec<f64>]) -> Result<()> {
+        if self.passes > 0 && self.job.plan.survey.map.has_levels() {
             self.rescale_actions(policy)?;
         }
-        self.level = LEVEL_DECAY.powi(pass as i32);
-        let offsets =
-            self.random(Variate::Normal, self.job.plan.states, self.job.model.action_len());
-        let mut states = self.spread_start(policy)?;
+        self.passes += 1;
+        let offsets = self.stepper.offsets(self.job.draw(), self.job.plan.states);
+        let mut states = self.spread_start(policy, &offsets)?;
         for (date, weights) in policy.iter().enumerate() {
-            let next = self.advance(date, weights, &states, &offsets)?;
-            let mut own = std::mem::replace(&mut states, next);
-            self.scatter_over_typical(&mut own, 2);
+            self.offer_states(date, &mut states)?;
+            let records = self.step(date, weights, &states, self.level(), &offsets)?;
+            states = records.survivors()?;
+            let mut own = records.feasible_states();
             match self.states.get_mut(date) {
                 Some(earlier) => {
-                    for (slot, kept) in (1..own.len()).step_by(KEEP_EVERY).zip(earlier.rows()) {
-                        own.row_mut(slot).copy_from_slice(kept);
-                    }
+                    let slots =
+                        own.rows_mut().skip(1).step_by(knob("KEEP", KEEP_EVERY as f64) as usize);
+                    slots.zip(earlier.rows()).for_each(|(slot, kept)| slot.copy_from_slice(kept));
                     *earlier = own;
                 }
                 None => self.states.push(own),
@@ -99,31 +105,40 @@ impl<'a> Explorer<'a> {
     /// The states that exploring with `weights` reaches from the training states of `date`.
     pub fn reached(&mut self, date: usize, weights: &[f64]) -> Result<Samples> {
         let states = self.states[date].clone();
-        let offsets = self.random(Variate::Normal, states.len(), self.job.model.action_len());
-        self.advance(date, weights, &states, &offsets)
+        let offsets = self.stepper.offsets(self.job.draw(), states.count());
+        self.step(date, weights, &states, self.level(), &offsets)?.survivors()
     }
 
-    /// Follows `policy` from the start with no exploration, and fails if anything is not finite.
-    pub fn check(&mut self, policy: &[Vec<f64>]) -> Result<()> {
-        let record = StepRecord(self.job.model);
-        self.follow(policy, |date, records| {
-            record.divergence(date, &records.values).map_or(Ok(()), Err)
-        })
+    /// Fails if `policy`, followed from the start, meets NaN or a state with no feasible action.
+    pub fn verify(&mut self, policy: &[Vec<f64>]) -> Result<()> {
+        self.follow(policy, |records| records.first_fault().map_or(Ok(()), Err))
     }
 
-    /// Scales each action by its spread under `policy`, but lets it shrink only so fast.
+    fn level(&self) -> f64 {
+        knob("DECAY", LEVEL_DECAY).powi(self.passes as i32 - 1)
+    }
+
+    /// Scales each level by its spread under `policy`, but lets it shrink only so fast.
     fn rescale_actions(&mut self, policy: &[Vec<f64>]) -> Result<()> {
-        let (record, len) = (StepRecord(self.job.model), self.job.model.action_len());
-        let mut taken = vec![Moments::default(); len];
-        self.follow(policy, |_, records| {
+        let model = self.job.model;
+        let mut taken = vec![Moments::default(); model.action_len()];
+        self.follow(policy, |records| {
             let actions =
-                Samples::from_rows(len, records.finite_rows().map(|row| record.action(row)));
-            taken.iter_mut().zip(actions.moments()).for_each(|(all, new)| *all = all.merge(new));
+                records.iter().filter(|record| record.is_sound()).map(|record| record.action);
+            let actions = Samples::from_rows(model.action_len(), actions);
+            taken.iter_mut().enumerate().for_each(|(i, all)| *all = all.merge(actions.column(i)));
             Ok(())
         })?;
-        for (i, taken) in taken.iter().enumerate() {
-            self.actions.center[i] = taken.mean();
-            self.actions.scale[i] = taken.std_dev().max(self.actions.scale[i] / 4.0);
+        let forms = model
+            .actions
+            .iter()
+            .zip(&self.job.plan.survey.map.0)
+            .flat_map(|(a, &form)| vec![form; a.len]);
+        for (i, _) in
+            forms.enumerate().filter(|&(_, form)| form == Form::Level { open: [false; 2] })
+        {
+            self.actions.center[i] = taken[i].mean();
+            self.actions.scale[i] = taken[i].std_dev().max(self.actions.scale[i] / 4.0);
         }
         Ok(())
     }
@@ -132,68 +147,54 @@ impl<'a> Explorer<'a> {
     fn follow(
         &mut self,
         policy: &[Vec<f64>],
-        mut visit: impl FnMut(usize, &Samples) -> Result<()>,
+        mut visit: impl FnMut(&Records) -> Result<()>,
     ) -> Result<()> {
-        let (count, width) = (self.job.plan.states.min(1024), self.job.model.action_len());
-        let (mut states, offsets) =
-            (self.start(count), Samples { width, values: vec![0.0; count * width] });
-        self.level = 0.0;
+        let mut states = self.starts(self.job.plan.states.min(1024))?;
+        let offsets = self.stepper.offsets(self.job.draw(), states.count());
         for (date, weights) in policy.iter().enumerate() {
-            let records = self.step(date, weights, &states, &offsets)?;
-            visit(date, &records)?;
-            states = self.survivors(date, &records)?;
+            let records = self.step(date, weights, &states, 0.0, &offsets)?;
+            visit(&records)?;
+            states = records.survivors()?;
         }
         Ok(())
     }
 
     /// The states of date 0: the start, with some paths moved to states of the first few dates.
-    fn spread_start(&mut self, policy: &[Vec<f64>]) -> Result<Samples> {
+    fn spread_start(&mut self, policy: &[Vec<f64>], offsets: &Samples) -> Result<Samples> {
         let (count, dates) = (self.job.plan.states, policy.len().div_ceil(3));
-        let (mut start, mut scouts) = (self.start(count), self.start(count / RESTART_EVERY));
-        let offsets = self.random(Variate::Normal, scouts.len(), self.job.model.action_len());
+        let (mut start, mut scouts) = (self.starts(count)?, self.starts(count / RESTART_EVERY)?);
         for (date, weights) in policy[..dates].iter().enumerate() {
-            scouts = self.advance(date, weights, &scouts, &offsets)?;
-            for (scout, state) in scouts.rows().enumerate().skip(date).step_by(dates) {
-                start.row_mut(scout * RESTART_EVERY).copy_from_slice(state);
-            }
+            scouts = self.step(date, weights, &scouts, self.level(), offsets)?.survivors()?;
+            let pairs = start.rows_mut().step_by(RESTART_EVERY).zip(scouts.rows());
+            pairs.skip(date).step_by(dates).for_each(|(slot, state)| slot.copy_from_slice(state));
         }
-        self.scatter_over_typical(&mut start, 3);
         Ok(start)
     }
 
-    /// Spreads the states that have a typical range over it, in every fourth row from `first`.
-    fn scatter_over_typical(&self, states: &mut Samples, first: usize) {
-        let model = self.job.model;
-        if model.states.iter().all(|state| state.typical.is_none()) {
-            return;
+    /// Applies what the model says of its states: training laws to all, typical ranges to some. The
+    /// rows spread over typical ranges change with the date, so that they are followed for a while.
+    fn offer_states(&mut self, date: usize, states: &mut Samples) -> Result<()> {
+        if let Some(redraw) = &mut self.redraw {
+            redraw.set_inputs(&states.values)?;
+            states.values =
+                redraw.run(&Launch::new(date..date + 1, states.count(), self.job.draw()))?;
         }
-        let constants = model.constants();
-        let ranges = model.states.iter().flat_map(|state| {
-            let element = |i: usize| {
-                state
-                    .typical
-                    .map(|ends| ends.map(|end| constants[end.index()][i % model.graph[end].len]))
-            };
-            (0..state.len).map(element)
-        });
-        let ranges: Vec<Option<[f64; 2]>> = ranges.collect();
-        let shares = self.random(Variate::Uniform, states.len() / 4, states.width);
-        for (row, shares) in (first..states.len()).step_by(4).zip(shares.rows()) {
-            for ((value, range), share) in states.row_mut(row).iter_mut().zip(&ranges).zip(shares) {
-                *value = range.map_or(*value, |[low, high]| low + (high - low) * share);
+        if self.typical.iter().any(Option::is_some) {
+            let shares = Samples::random(
+                self.job.draw(),
+                Variate::Uniform,
+                states.count() / TYPICAL_EVERY,
+                states.width,
+            );
+            for (row, shares) in
+                states.rows_mut().skip(2 + date % 2).step_by(TYPICAL_EVERY).zip(shares.rows())
+            {
+                for ((value, range), share) in row.iter_mut().zip(&self.typical).zip(shares) {
+                    *value = range.map_or(*value, |[low, high]| low + (high - low) * share);
+                }
             }
         }
-    }
-
-    fn advance(
-        &mut self,
-        date: usize,
-        weights: &[f64],
-        states: &Samples,
-        offsets: &Samples,
-    ) -> Result<Samples> {
-        let records = self.step(date, weights, states, offsets)?;
-        self.survivors(date, &records)
+        Ok(())
     }
 
     fn step(
@@ -201,38 +202,14 @@ impl<'a> Explorer<'a> {
         date: usize,
         weights: &[f64],
         states: &Samples,
+        level: f64,
         offsets: &Samples,
-    ) -> Result<Samples> {
-        let reach: Vec<f64> = self.actions.scale.iter().map(|scale| scale * self.level).collect();
-        self.stepper.set_weights(TRAINED, date, weights)?;
-        self.stepper.set_weights(REACH, date, &reach)?;
-        self.stepper.set_inputs(&states.beside(offsets).values)?;
-        let values =
-            self.stepper.run(&Launch::new(date..date + 1, states.len(), self.job.draw()))?;
-        Ok(Samples { width: StepRecord(self.job.model).width(), values })
+    ) -> Result<Records<'a>> {
+        let reach = Reach { level, scales: &self.actions.scale, offsets };
+        self.stepper.step(date, weights, states, reach, self.job.draw())
     }
 
-    /// The next states. Paths that exploration led out of the model's domain are replaced by others.
-    fn survivors(&self, date: usize, records: &Samples) -> Result<Samples> {
-        let record = StepRecord(self.job.model);
-        let finite: Vec<&[f64]> = records.finite_rows().map(|row| record.next(row)).collect();
-        if finite.len() < records.len().div_ceil(8) {
-            return Err(record.divergence(date, &records.values).expect("a record is not finite"));
-        }
-        let rows = finite.into_iter().cycle().take(records.len());
-        Ok(Samples::from_rows(self.job.model.state_len(), rows))
-    }
-
-    fn start(&self, count: usize) -> Samples {
-        let start = self.job.model.start();
-        Samples { width: start.len(), values: start.repeat(count) }
-    }
-
-    fn random(&self, variate: Variate, count: usize, width: usize) -> Samples {
-        let stream = Stream { draw: self.job.draw(), variate, stream: 0, date: 0 };
-        Samples {
-            width,
-            values: variates(stream, 0, count * width, 1).into_iter().map(f64::from).collect(),
-        }
+    fn starts(&self, count: usize) -> Result<Samples> {
+        starts(self.job.engine, self.job.model, count, self.job.draw())
     }
 }

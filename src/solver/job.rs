@@ -1,17 +1,21 @@
-//! What every part of one training run shares.
+//! What every part of one training run shares: its engine, random numbers, budget and progress.
 
 use std::{
     cell::{Cell, RefCell},
     ops::ControlFlow,
+    time::{Duration, Instant},
 };
 
 use costate_sdk::Definition;
+use serde::{Deserialize, Serialize};
 
 use super::{Controller, plan::Plan};
 use crate::{
     Error, Result,
-    engine::{Draw, Engine, Purpose, Runner},
-    program::Program,
+    dynamics::{Situation, observed_width, state_width},
+    engine::{Draw, Engine, Launch, Purpose, Runner},
+    program::{Builder, Program},
+    statistics::{Samples, Scaling},
 };
 
 /// How far training has come.
@@ -29,15 +33,37 @@ pub struct Progress {
     pub value: f64,
 }
 
+/// Why training ended.
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize, Serialize, strum::Display,
+)]
+#[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
+pub enum Stop {
+    /// Every network of the last pass had stopped improving.
+    Converged,
+    /// One of them was still improving when it had taken `max_steps`.
+    StepBudget,
+    /// The time ran out.
+    TimeBudget,
+}
+
 type Observer<'a> = dyn Fn(&Progress) -> ControlFlow<()> + 'a;
 
 pub struct Job<'a> {
     pub model: &'a Definition,
     pub plan: &'a Plan,
     pub controller: &'a Controller,
-    engine: &'a dyn Engine,
+    pub engine: &'a dyn Engine,
+    /// From a state to what networks see.
+    observed: RefCell<Box<dyn Runner>>,
     /// How many sets of random numbers have been handed out.
     draws: Cell<u64>,
+    /// When the whole job must end, and when the work in hand must.
+    deadline: Option<Instant>,
+    share_ends: Cell<Option<Instant>>,
+    stop: Cell<Stop>,
+    passes_begun: Cell<usize>,
     progress: RefCell<Progress>,
     observe: Box<Observer<'a>>,
 }
@@ -48,23 +74,42 @@ impl<'a> Job<'a> {
         plan: &'a Plan,
         engine: &'a dyn Engine,
         controller: &'a Controller,
+        began: Instant,
         observe: &'a mut dyn FnMut(&Progress) -> ControlFlow<()>,
-    ) -> Self {
+    ) -> Result<Self> {
+        let observed = Builder::new(&[], state_width(model))
+            .function(|scope| Situation::of_input(model, scope).observed())?;
+        let deadline =
+            plan.settings.time_budget.map(|seconds| began + Duration::from_secs_f64(seconds));
         let observe = RefCell::new(observe);
-        let observe = Box::new(move |progress: &Progress| observe.borrow_mut()(progress));
-        Self {
+        Ok(Self {
             model,
             plan,
             controller,
             engine,
-            observe,
-            draws: Cell::new(1),
+            observed: engine.load(&observed, plan.precision)?.into(),
+            draws: Cell::new(0),
+            deadline,
+            share_ends: deadline.into(),
+            stop: Stop::Converged.into(),
+            passes_begun: Cell::new(0),
             progress: RefCell::default(),
-        }
+            observe: Box::new(move |progress| observe.borrow_mut()(progress)),
+        })
     }
 
     pub fn load(&self, program: &Program) -> Result<Box<dyn Runner>> {
         self.engine.load(program, self.plan.precision)
+    }
+
+    /// The scaling of the networks' inputs, for a date with these states.
+    pub fn input_scaling(&self, date: usize, states: &Samples) -> Result<Scaling> {
+        let (mut runner, states) = (self.observed.borrow_mut(), states.head());
+        runner.set_inputs(&states.values)?;
+        let values = runner.run(&Launch::new(date..date + 1, states.count(), self.draw()))?;
+        Ok(Samples { width: observed_width(self.model), values }
+            .finite()
+            .scaling(self.plan.precision))
     }
 
     /// Training numbers that nothing has used yet.
@@ -75,32 +120,67 @@ impl<'a> Job<'a> {
     /// The first of `count` consecutive sets of numbers that nothing has used yet.
     pub fn draws(&self, purpose: Purpose, count: usize) -> Draw {
         let iteration = self.draws.replace(self.draws.get() + count as u64);
-        Draw { seed: self.plan.seed, purpose, iteration }
+        Draw { seed: self.plan.settings.seed, purpose, iteration }
+    }
+
+    /// Gives the work that follows one of `parts` equal parts of the time that is left.
+    pub fn share_time(&self, parts: usize) {
+        let now = Instant::now();
+        self.share_ends
+            .set(self.deadline.map(|end| now + end.saturating_duration_since(now) / parts as u32));
+    }
+
+    /// The seconds left to the work in hand, if there is a time budget.
+    pub fn seconds_left(&self) -> Option<f64> {
+        self.share_ends.get().map(|end| end.saturating_duration_since(Instant::now()).as_secs_f64())
+    }
+
+    /// Whether the job's time is up, which is then the reason that it stops.
+    pub fn is_out_of_time(&self) -> bool {
+        let is_out = self.deadline.is_some_and(|end| Instant::now() >= end);
+        if is_out {
+            self.cut_short(Stop::TimeBudget);
+        }
+        is_out
+    }
+
+    pub fn cut_short(&self, reason: Stop) {
+        self.stop.set(self.stop.get().max(reason));
+    }
+
+    pub fn stop(&self) -> Stop {
+        self.stop.get()
     }
 
     pub fn steps(&self) -> u64 {
         self.progress.borrow().steps
     }
 
+    pub fn begin_pass(&self, phase: String) -> Result<()> {
+        if self.stop.get() == Stop::StepBudget {
+            self.stop.set(Stop::Converged);
+        }
+        self.passes_begun.set(self.passes_begun.get() + 1);
+        self.report(|progress| progress.phase = phase)
+    }
+
     /// Counts gradient steps, and gives the observer a chance to stop the job.
     pub fn count_steps(&self, steps: usize) -> Result<()> {
-        self.progress.borrow_mut().steps += steps as u64;
-        if self.progress.borrow().phase.is_empty() { Ok(()) } else { self.report() }
+        self.report(|progress| progress.steps += steps as u64)
     }
 
-    pub fn finish_date(&self, pass: usize, date: usize, cost: f64) -> Result<()> {
-        let (Plan { algorithm, passes, .. }, horizon) = (self.plan, self.model.horizon);
-        self.progress.replace_with(|before| Progress {
-            phase: format!("{algorithm}, pass {} of {passes}", pass + 1),
-            date,
-            fraction: ((pass + 1) * horizon - date) as f64 / (passes * horizon) as f64,
-            steps: before.steps,
-            value: self.model.sense.report(cost),
-        });
-        self.report()
+    /// Notes that the pass has come down to `date`, from which it costs about `cost` to go on.
+    pub fn finish_date(&self, date: usize, cost: f64) -> Result<()> {
+        let passes: usize = self.plan.stages.iter().map(|stage| stage.passes).sum();
+        let done = self.passes_begun.get() as f64 - date as f64 / self.model.horizon as f64;
+        self.report(|progress| {
+            (progress.date, progress.fraction) = (date, done / passes as f64);
+            progress.value = self.model.sense.report(cost);
+        })
     }
 
-    fn report(&self) -> Result<()> {
+    fn report(&self, change: impl FnOnce(&mut Progress)) -> Result<()> {
+        change(&mut self.progress.borrow_mut());
         match (self.observe)(&self.progress.borrow()) {
             ControlFlow::Continue(()) => Ok(()),
             ControlFlow::Break(()) => Err(Error::Cancelled),

@@ -2,68 +2,145 @@
 
 use costate_sdk::Definition;
 
-use super::{Activation, Algorithm, Network, Optimizer, Settings, Skip};
-use crate::engine::Precision;
+use super::{Algorithm, Settings, Shape, Skip};
+use crate::{
+    Error, Result,
+    check::{Report, Survey, Timing},
+    dynamics::{observed_width, state_width},
+    engine::Precision,
+};
 
-/// The numbers that all dates' training states may take together: 160 MB.
-const STATE_BUDGET: usize = 20_000_000;
+/// The numbers that all dates' training states may take together: 240 MB.
+const STATE_BUDGET: usize = 30_000_000;
+/// Beyond these horizons, whole paths cost `auto` more than they gain.
+const LONGEST_JOINT: usize = 400;
+const LONGEST_NNCONTPI: usize = 16;
+
+pub fn knob(name: &str, default: f64) -> f64 {
+    std::env::var(name).map_or(default, |v| v.parse().unwrap())
+}
 
 pub struct Plan {
-    pub algorithm: Algorithm,
+    pub settings: Settings,
+    pub survey: Survey,
+    pub stages: Vec<Stage>,
     pub widths: Vec<usize>,
-    pub activation: Activation,
-    pub optimizer: Optimizer,
     pub rate: f64,
     pub batch: usize,
     pub max_steps: usize,
-    pub passes: usize,
-    pub seed: u64,
     pub precision: Precision,
     /// The training states per date.
     pub states: usize,
+    /// Whether the terminal cost has a jump that only a network fitted to it can show.
+    pub fits_terminal_cost: bool,
+}
+
+/// Some passes of one method.
+#[derive(Clone, Copy)]
+pub struct Stage {
+    pub method: Algorithm,
+    pub passes: usize,
 }
 
 impl Plan {
-    pub fn new(model: &Definition, settings: &Settings) -> Self {
-        let algorithm = match settings.algorithm {
-            Algorithm::Auto => Algorithm::HybridNow,
-            named => named,
-        };
-        let width = if model.state_len() <= 16 { 32 } else { 64 };
-        let widths = settings.widths.clone().unwrap_or(vec![width; 2]);
+    /// Fails if the check found that the model cannot be trained this way.
+    pub fn new(model: &Definition, settings: &Settings, report: Report) -> Result<Self> {
+        let Report { obstacle, jumps, survey, precision, .. } = report;
+        obstacle.map_or(Ok(()), Err)?;
+        if let (Algorithm::Nncontpi | Algorithm::Joint, Some(jump)) =
+            (settings.algorithm, jumps.first())
+        {
+            return Err(Error::Unsupported(jump.message.clone()));
+        }
+        let has_choices = survey.map.option_count() > 0;
+        if settings.algorithm == Algorithm::Joint && has_choices {
+            let message =
+                "joint training follows gradients, which choices lack: use another algorithm";
+            return Err(Error::Unsupported(message.into()));
+        }
+        let inputs = observed_width(model);
+        let widths = settings.widths.clone().unwrap_or(vec![
+            if inputs <= 16 {
+                32
+            } else {
+                knob("WIDE", 64.0) as usize
+            };
+            2
+        ]);
         // A step of Adam moves every weight by about the rate, so wide layers need a lower one.
-        let fan_in = widths.iter().copied().chain([32, model.state_len()]).max().unwrap_or(32);
-        let rate = settings.optimizer.rate() * 32.0 / fan_in as f64;
-        let affordable = STATE_BUDGET / (model.horizon * model.state_len());
-        Self {
-            algorithm,
+        let fan_in = widths.iter().copied().fold(inputs.max(32), usize::max);
+        let rate = knob("RATE", 1.0) * settings.optimizer.rate() * 32.0 / fan_in as f64;
+        // Only the few states near a boundary between options say where it lies.
+        let wanted = if has_choices {
+            (knob("POOL", 600_000.0) as usize / model.horizon).clamp(8192, 1 << 17)
+        } else {
+            8192
+        };
+        let affordable = STATE_BUDGET / (model.horizon * state_width(model));
+        Ok(Self {
+            stages: stages(model, settings, &survey, jumps.is_empty()),
+            settings: settings.clone(),
+            survey,
             widths,
-            activation: settings.activation,
-            optimizer: settings.optimizer,
             rate: settings.rate.unwrap_or(rate),
             batch: settings.batch.unwrap_or(256),
             max_steps: settings.max_steps.unwrap_or(4000),
-            passes: settings.passes.unwrap_or(3),
-            seed: settings.seed,
-            precision: Precision::Float32,
-            states: (affordable / 256 * 256).clamp(256, 8192),
+            precision,
+            states: (wanted.min(affordable) / 256).max(1) * 256,
+            fits_terminal_cost: jumps.iter().any(|jump| jump.timing == Timing::Terminal),
+        })
+    }
+
+    /// The shape of a network on what the model shows. Capped networks are plain perceptrons, as
+    /// in the theorems that assume the caps.
+    pub fn shape(&self, model: &Definition, skip: Skip) -> Shape {
+        let is_capped = self.settings.inner_norm.or(self.settings.outer_norm).is_some();
+        Shape {
+            inputs: observed_width(model),
+            features: observed_width(model) - state_width(model),
+            widths: self.widths.clone(),
+            activation: self.settings.activation,
+            skip: if is_capped { Skip::None } else { skip },
+            grids: if is_capped { Vec::new() } else { self.survey.grids.clone() },
         }
     }
 
-    /// A network of the planned shape.
-    pub fn network(&self, inputs: usize, outputs: usize, skip: Skip) -> Network {
-        Network::new(inputs, &self.widths, outputs, self.activation, skip)
-    }
-
-    /// The user's settings, with the choices filled in.
-    pub fn settings(&self, given: &Settings) -> Settings {
+    /// The user's settings, with the automatic sizes filled in.
+    pub fn filled_in(&self) -> Settings {
         Settings {
             widths: Some(self.widths.clone()),
             rate: Some(self.rate),
             batch: Some(self.batch),
             max_steps: Some(self.max_steps),
-            passes: Some(self.passes),
-            ..given.clone()
+            passes: Some(self.stages[0].passes),
+            ..self.settings.clone()
         }
     }
+}
+
+/// A named algorithm is one stage. `auto` starts with Hybrid-Now, which accepts every model, and
+/// then sheds its value networks' bias on whole paths, where their gradients can be trusted.
+fn stages(
+    model: &Definition,
+    settings: &Settings,
+    survey: &Survey,
+    is_pathwise: bool,
+) -> Vec<Stage> {
+    let stage = |method, passes| Stage { method, passes };
+    let passes = settings.passes.unwrap_or(3);
+    if settings.algorithm != Algorithm::Auto {
+        return vec![stage(settings.algorithm, passes)];
+    }
+    let has_choices = survey.map.option_count() > 0;
+    let follow_up = match model.horizon {
+        _ if !is_pathwise => None,
+        2..=LONGEST_NNCONTPI if has_choices => Some(Algorithm::Nncontpi),
+        2..=LONGEST_JOINT if survey.map.has_levels() => Some(Algorithm::Joint),
+        _ => None,
+    };
+    let first = stage(Algorithm::HybridNow, passes);
+    [first]
+        .into_iter()
+        .chain(follow_up.filter(|_| knob("FOLLOW", 1.0) > 0.0).map(|method| stage(method, 1)))
+        .collect()
 }

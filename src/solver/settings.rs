@@ -9,6 +9,7 @@ const MAX_LAYERS: usize = 8;
 const MAX_WIDTH: usize = 1024;
 const MAX_BATCH: usize = 1 << 16;
 const MAX_PASSES: usize = 100;
+const MAX_SECONDS: f64 = 1e7;
 
 /// How to train. Whatever is `None` is chosen from the model.
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
@@ -22,6 +23,8 @@ pub struct Settings {
     pub activation: Activation,
     /// The rule that turns gradients into steps.
     pub optimizer: Optimizer,
+    /// How the rate changes over a round of steps.
+    pub step_rule: StepRule,
     /// The peak learning rate.
     pub rate: Option<f64>,
     /// The states in one gradient step.
@@ -30,6 +33,14 @@ pub struct Settings {
     pub max_steps: Option<usize>,
     /// The number of backward passes over the dates.
     pub passes: Option<usize>,
+    /// The most seconds to train for. With it, a seed no longer fixes the result.
+    pub time_budget: Option<f64>,
+    /// The error that Hybrid-LaterQ fits its value networks by.
+    pub value_loss: ValueLoss,
+    /// A cap on the Euclidean norm of each hidden unit's weights.
+    pub inner_norm: Option<f64>,
+    /// A cap on the sum of the absolute weights into each output.
+    pub outer_norm: Option<f64>,
     /// Fixes every random number of the run.
     pub seed: u64,
 }
@@ -51,7 +62,7 @@ pub struct Settings {
 #[serde(rename_all = "kebab-case")]
 #[strum(serialize_all = "kebab-case")]
 pub enum Algorithm {
-    /// Chosen from the model.
+    /// Hybrid-Now, followed by a method on whole paths where that can help, and the better kept.
     #[default]
     Auto,
     /// Each policy minimises the simulated cost of following the later policies.
@@ -60,6 +71,8 @@ pub enum Algorithm {
     HybridNow,
     /// Like Hybrid-Now, with the expectation in the value taken over quantized noise.
     HybridLaterq,
+    /// All dates at once, on the simulated total.
+    Joint,
 }
 
 /// The non-linearity of hidden layers.
@@ -118,6 +131,58 @@ pub enum Optimizer {
     Sgd,
 }
 
+/// How the rate changes over a round of steps.
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    Default,
+    PartialEq,
+    Eq,
+    Deserialize,
+    Serialize,
+    Display,
+    EnumString,
+    VariantNames,
+)]
+#[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
+pub enum StepRule {
+    /// It falls to zero along a cosine.
+    #[default]
+    Cosine,
+    /// It stays at its peak.
+    Constant,
+    /// It is the peak over √t at step t: the rule R/(L·√t), with the peak as R/L.
+    InverseSqrt,
+}
+
+/// How a value network's errors are measured.
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    Default,
+    PartialEq,
+    Eq,
+    Deserialize,
+    Serialize,
+    Display,
+    EnumString,
+    VariantNames,
+)]
+#[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
+pub enum ValueLoss {
+    /// By their squares. Only this one suits a noisy target.
+    #[default]
+    Squared,
+    /// By their absolute values.
+    Absolute,
+    /// By their squares, relative to the target.
+    Relative,
+}
+
 impl Settings {
     /// Checks each setting against its limits.
     pub fn validate(&self) -> Result<()> {
@@ -129,12 +194,27 @@ impl Settings {
         within("settings.batch", self.batch, MAX_BATCH)?;
         within("settings.max_steps", self.max_steps, u32::MAX as usize)?;
         within("settings.passes", self.passes, MAX_PASSES)?;
-        match self.rate {
-            Some(rate) if !(rate.is_finite() && rate > 0.0) => {
-                Err(Error::invalid("settings.rate", format!("must be above 0, not {rate}")))
-            }
-            _ => Ok(()),
+        positive("settings.rate", self.rate, f64::MAX)?;
+        positive("settings.time_budget", self.time_budget, MAX_SECONDS)?;
+        positive("settings.inner_norm", self.inner_norm, f64::MAX)?;
+        positive("settings.outer_norm", self.outer_norm, f64::MAX)?;
+        if self.value_loss != ValueLoss::Squared && self.algorithm != Algorithm::HybridLaterq {
+            let message = "only hybrid-laterq, whose targets have no noise, can use this loss";
+            return Err(Error::invalid("settings.value_loss", message));
         }
+        Ok(())
+    }
+}
+
+fn positive(field: &'static str, value: Option<f64>, most: f64) -> Result<()> {
+    match value {
+        Some(value) if value > most => {
+            Err(Error::invalid(field, format!("must be at most {most:e}")))
+        }
+        Some(value) if value.is_nan() || value <= 0.0 => {
+            Err(Error::invalid(field, format!("must be above 0, not {value}")))
+        }
+        _ => Ok(()),
     }
 }
 

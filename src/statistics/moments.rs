@@ -1,5 +1,7 @@
 //! Running means and variances, in constant memory.
 
+use crate::engine::Precision;
+
 /// The count, mean and spread of the numbers seen so far.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Moments {
@@ -38,6 +40,14 @@ impl Moments {
     /// Their sample standard deviation.
     pub fn std_dev(self) -> f64 {
         (self.scatter / (self.count as f64 - 1.0).max(1.0)).sqrt()
+    }
+
+    /// A positive number to measure them in: their spread, or their size if they differ by no more
+    /// than rounding.
+    pub fn scale(self, precision: Precision) -> f64 {
+        let (spread, size) = (self.std_dev(), self.mean.abs());
+        let rounding = if precision == Precision::Float32 { 1e-6 } else { 1e-13 };
+        [spread, size].into_iter().find(|&scale| scale > rounding * size + 1e-30).unwrap_or(1.0)
     }
 
     /// The standard error of their mean, if they are independent.

@@ -146,6 +146,9 @@ fn lookups_and_searches() {
         Table::from_rows([[1.0, 2.0], [3.0, 4.0], [5.0, 6.0]]).at(x)
     });
     check("shared lookup", &vec![vec![1.5]; 64], 0.0, |x| Table::new([4.0, 5.0, 6.0]).at(x));
+    let entries = Entries::Weights(Address { bank: 0, offset: 2 });
+    let matrix = MatrixRef { entries, rows: 4, columns: 3, transposed: false };
+    check("embed", &singles(), 0.0, |x| Expr::record(Op::Embed(matrix, x.id()), 0));
     for len in [1, 6, 500] {
         let knots: Vec<f64> = (0..len).map(|i| f64::from(i / 2) * 0.5 - 1.0).collect();
         check("search", &pairs(), 0.0, |x| Table::new(&knots).rank(x));

@@ -3,7 +3,7 @@
 use costate::{
     engine::{Engine, Launch, Precision, Update},
     program::{Builder, Program, Storage},
-    solver::{Optimizer, schedule},
+    solver::{Optimizer, StepRule, schedule},
 };
 use costate_sdk::{
     Expr, Matrix,
@@ -67,7 +67,7 @@ fn optimisers_follow_their_textbook_rules() {
     let program =
         Builder::new(&[Storage::shared(1)], 0).gradient(|_| Expr::weights(0, 0, 1).powi(4));
     for optimizer in [Optimizer::Adam, Optimizer::Rmsprop, Optimizer::Adagrad, Optimizer::Sgd] {
-        let updates = schedule(optimizer, 0.05, 30, 0.5);
+        let updates = schedule(optimizer, StepRule::Cosine, 0.05, 30, 0.5);
         let (mut w, mut m, mut v, mut sum) = (1.0_f64, 0.0, 0.0, 0.0);
         for (t, update) in (1..).zip(&updates) {
             let g = 4.0 * w.powi(3);

@@ -3,7 +3,7 @@
 use costate::program::{Builder, Storage, differentiate};
 use costate_sdk::{
     Curve, Expr, Matrix,
-    graph::{Address, Binary, Entries, MatrixRef, Unary},
+    graph::{Address, Binary, Entries, MatrixRef, Op, Unary},
 };
 use proptest::{
     prelude::*,
@@ -19,7 +19,7 @@ pub const WEIGHTS: usize = 400;
 pub type Recipe = Vec<(usize, [usize; 3])>;
 
 pub fn recipes() -> impl Strategy<Value = Recipe> {
-    prop::collection::vec((0..12_usize, [0..1000_usize, 0..1000, 0..1000]), 1..25)
+    prop::collection::vec((0..13_usize, [0..1000_usize, 0..1000, 0..1000]), 1..25)
 }
 
 pub fn seeded(cases: u32) -> Config {
@@ -43,6 +43,7 @@ pub fn build(recipe: &Recipe, x: Expr) -> Expr {
             8 if a.len() + b.len() < 12 => Expr::concat([a, b]),
             9 => a.at(0).repeat(1 + k % 4),
             10 => Curve::new([-0.7, 0.1, 0.9], [1.0, -0.5, 0.3]).at(a),
+            11 => embed(a.at(0) * 3.0 + 2.0123, 1 + j % 4, k),
             _ => matrix(1 + j % 5, a.len(), k) * a,
         };
         values.push(value.tanh() * 1.5);
@@ -68,6 +69,14 @@ fn binary(op: Binary, a: Expr, b: Expr) -> Expr {
         Binary::ClipGradient => a.binary(op, 1e9),
         _ => a.binary(op, b),
     }
+}
+
+fn embed(index: Expr, columns: usize, k: usize) -> Expr {
+    let entries = Entries::Weights(Address { bank: 0, offset: k % 300 });
+    Expr::record(
+        Op::Embed(MatrixRef { entries, rows: 5, columns, transposed: false }, index.id()),
+        0,
+    )
 }
 
 fn matrix(rows: usize, columns: usize, k: usize) -> Matrix {

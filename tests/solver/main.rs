@@ -46,7 +46,7 @@ fn value(policy: &Policy, paths: u64) -> Estimate {
 }
 
 fn act(policy: &Policy, step: usize, state: &[f64]) -> Vec<f64> {
-    Actor::new(Arc::new(policy.clone())).unwrap().act_batch(step, state, 1).unwrap()
+    Actor::new(Arc::new(policy.clone())).unwrap().act(step, state, 1).unwrap().actions
 }
 
 #[track_caller]

@@ -23,6 +23,8 @@ macro_rules! each_vector {
     }};
 }
 
+pub(super) use each_vector;
+
 /// Where each vector of a row begins.
 #[inline(always)]
 pub fn lanes<S: Simd, T: Real>() -> impl Iterator<Item = usize> {
@@ -147,47 +149,6 @@ pub fn reduce<T: Real>(level: Level, op: Reduce, out: &mut Row<T>, x: &[Row<T>])
     dispatch!(level, simd => run(simd, op, out, x));
 }
 
-/// For each row of indices, writes the `width` columns of those rows of the table.
-pub fn lookup<T: Real>(out: &mut [Row<T>], table: &[T], width: usize, indices: &[Row<T>]) {
-    let last = table.len() / width - 1;
-    let entry = |index: T, column: usize| match index.into() {
-        index if index.is_nan() => T::of(index),
-        index => table[(index as usize).min(last) * width + column],
-    };
-    for (out, indices) in out.chunks_mut(width).zip(indices) {
-        // A series is read at the date, which all samples share.
-        let shared = indices.iter().fold(true, |shared, &index| shared & (index == indices[0]));
-        for (column, out) in out.iter_mut().enumerate() {
-            *out = match shared {
-                true => Row::splat(entry(indices[0], column)),
-                false => Row(indices.map(|index| entry(index, column))),
-            };
-        }
-    }
-}
-
-/// Counts the values of an ascending table that are at most each element.
-pub fn search<T: Real>(level: Level, out: &mut [Row<T>], table: &[T], x: &[Row<T>]) {
-    /// Up to here, comparing every value in SIMD beats bisecting sample by sample.
-    const SHORT_TABLE: usize = 128;
-
-    #[inline(always)]
-    fn count<S: Simd, T: Real>(simd: S, out: &mut [Row<T>], table: &[T], x: &[Row<T>]) {
-        each_vector!(simd, out, |x| {
-            let mut count = x.constant(0.0);
-            for &value in table {
-                count += x.simd_ge(value).select(x.constant(1.0), x.constant(0.0));
-            }
-            count
-        });
-    }
-    if table.len() <= SHORT_TABLE {
-        dispatch!(level, simd => count(simd, out, table, x));
-    } else {
-        each_number(out, x, x, |x, _| table.partition_point(|&value| value.into() <= x) as f64);
-    }
-}
-
 #[inline(always)]
 fn are_small_angles<T: Real>(x: &[Row<T>]) -> bool {
     let (low, high) = (T::of(-LARGEST_ANGLE), T::of(LARGEST_ANGLE));
@@ -195,7 +156,7 @@ fn are_small_angles<T: Real>(x: &[Row<T>]) -> bool {
 }
 
 /// The slow way, for operations that have no SIMD form.
-fn each_number<T: Real>(
+pub fn each_number<T: Real>(
     out: &mut [Row<T>],
     a: &[Row<T>],
     b: &[Row<T>],

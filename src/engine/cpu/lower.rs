@@ -109,7 +109,7 @@ impl<'a> Plan<'a> {
         // A term is added as soon as its factors exist, while they are in cache.
         let mut terms_after: HashMap<NodeId, Vec<Term>> = HashMap::new();
         for term in &self.stage.terms {
-            terms_after.entry(term.factors().fold(term.left, Ord::max)).or_default().push(*term);
+            terms_after.entry(term.factors().fold(term.values, Ord::max)).or_default().push(*term);
         }
         let mut code = Vec::new();
         for (id, _) in self.graph.iter() {
@@ -117,8 +117,9 @@ impl<'a> Plan<'a> {
                 code.extend(self.place(id, allocator));
             }
             for term in terms_after.remove(&id).unwrap_or_default() {
-                let (left, right) = (self.span(term.left), term.right.map(|id| self.span(id)));
-                code.push(Instruction::AddTerm { offset: term.offset, left, right });
+                let (values, spread) =
+                    (self.span(term.values), term.spread.map(|id| self.span(id)));
+                code.push(Instruction::AddTerm { offset: term.offset, values, spread });
                 term.factors().for_each(|factor| self.finish_read(factor, allocator));
             }
         }
@@ -188,6 +189,7 @@ impl<'a> Plan<'a> {
             Op::Repeat(x) => Kernel::Repeat(read(x)),
             Op::Product(matrix, x) => Kernel::Product(matrix, read(x), Plus::Nothing),
             Op::Lookup(table, x) => Kernel::Lookup(table, read(x)),
+            Op::Embed(matrix, x) => Kernel::Embed(matrix, read(x)),
             Op::Search(table, x) => Kernel::Search(table, read(x)),
         })
     }

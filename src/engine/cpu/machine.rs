@@ -10,11 +10,12 @@ use super::{
     product::{self, Addend, Strided},
     random::{self, Stream},
     row::{Real, Row, TILE},
+    tables,
     tape::{Instruction, Kernel, Plus, Routine, Tape},
 };
 use crate::{
     engine::Launch,
-    program::{Program, Source, TRAINED},
+    program::{Program, Source, Spread, TRAINED},
 };
 
 /// A tape and its weights: all that tiles share.
@@ -130,15 +131,19 @@ impl<T: Real> Turn<'_, T> {
                         rows.for_each(|(output, row)| *output = row[sample].into());
                     }
                 }
-                Instruction::AddTerm { offset, left, right } => {
+                Instruction::AddTerm { offset, values, spread } => {
                     let bank = self.machine.tape.banks[TRAINED];
                     let start = bank.row(self.date - self.launch.dates.start) * bank.len + offset;
-                    let (sums, left) = (&mut gradient[start..], &arena[left.range()]);
-                    match right.map(|right| &arena[right.range()]) {
-                        Some(right) => {
-                            product::add_outer(level, sums, [left, right], samples, panel)
+                    let (sums, values) = (&mut gradient[start..], &arena[values.range()]);
+                    match spread.map(|span| &arena[span.range()]) {
+                        Spread::Vector => product::add_sums(level, sums, values, samples),
+                        Spread::Outer(right) => {
+                            product::add_outer(level, sums, [values, right], samples, panel);
                         }
-                        None => product::add_sums(level, sums, left, samples),
+                        Spread::Row(index, rows) => {
+                            let sums = &mut sums[..rows * values.len()];
+                            tables::add_rows(sums, values, &index[0][..samples]);
+                        }
                     }
                 }
             }
@@ -152,7 +157,7 @@ impl<T: Real> Turn<'_, T> {
         rows: &Others<T>,
         registers: &[Vec<Row<T>>],
     ) {
-        let (level, tables) = (self.machine.level, &self.routine.tables);
+        let (level, constants) = (self.machine.level, &self.routine.tables);
         match *kernel {
             Kernel::Load(source) => self.load(source, out, registers),
             Kernel::Weights(address) => elementwise::splat(level, out, self.weights(address)),
@@ -183,10 +188,14 @@ impl<T: Real> Turn<'_, T> {
             }
             Kernel::Lookup(table, x) => {
                 let width = out.len() / x.len;
-                elementwise::lookup(out, &tables[table.0 as usize], width, rows.get(x));
+                tables::lookup(out, &constants[table.0 as usize], width, rows.get(x));
+            }
+            Kernel::Embed(matrix, x) => {
+                let entries = &self.matrix(matrix).entries[..matrix.rows * matrix.columns];
+                tables::lookup(out, entries, matrix.columns, rows.get(x));
             }
             Kernel::Search(table, x) => {
-                elementwise::search(level, out, &tables[table.0 as usize], rows.get(x));
+                tables::search(level, out, &constants[table.0 as usize], rows.get(x));
             }
         }
     }

@@ -12,6 +12,7 @@ mod product;
 mod random;
 mod row;
 mod runner;
+mod tables;
 mod tape;
 mod update;
 

@@ -3,7 +3,7 @@
 use costate_sdk::graph::{Address, Binary, MatrixRef, Reduce, TableId, Unary};
 
 use super::arena::Span;
-use crate::program::{Source, Storage, When};
+use crate::program::{Source, Spread, Storage, When};
 
 /// A compiled program. It never changes, and threads share it.
 pub struct Tape<T> {
@@ -35,8 +35,8 @@ pub enum Instruction {
     Output(Span),
     AddTerm {
         offset: usize,
-        left: Span,
-        right: Option<Span>,
+        values: Span,
+        spread: Spread<Span>,
     },
 }
 
@@ -53,6 +53,7 @@ pub enum Kernel {
     Repeat(Span),
     Product(MatrixRef, Span, Plus),
     Lookup(TableId, Span),
+    Embed(MatrixRef, Span),
     Search(TableId, Span),
 }
 

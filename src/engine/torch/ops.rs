@@ -89,6 +89,7 @@ impl Run<'_> {
             Op::Repeat(x) => of(x).f_expand([len, -1], false),
             Op::Product(matrix, x) => self.matrix(matrix)?.f_mm(of(x)),
             Op::Lookup(table, x) => lookup(&tables[table.0 as usize], of(x)),
+            Op::Embed(matrix, x) => lookup(&self.matrix(matrix)?, of(x)),
             Op::Search(table, x) => search(&tables[table.0 as usize], of(x)),
         }
     }
@@ -163,11 +164,20 @@ fn binary(op: Binary, a: &Tensor, b: &Tensor) -> Result<Tensor> {
     }
 }
 
+/// Computed indices as a flat list of row numbers.
+pub fn positions(index: &Tensor, rows: i64) -> Result<Tensor> {
+    index
+        .f_nan_to_num(0.0, None, None)?
+        .f_clamp(0, rows - 1)?
+        .f_to_kind(Kind::Int64)?
+        .f_reshape([-1])
+}
+
 fn lookup(table: &Tensor, index: &Tensor) -> Result<Tensor> {
     let ((rows, width), (len, samples)) = (table.size2()?, index.size2()?);
-    let row = index.f_nan_to_num(0.0, None, None)?.f_clamp(0, rows - 1)?.f_to_kind(Kind::Int64)?;
+
     table
-        .f_index_select(0, &row.f_reshape([-1])?)?
+        .f_index_select(0, &positions(index, rows)?)?
         .f_view([len, samples, width])?
         .f_masked_fill(&index.f_isnan()?.f_unsqueeze(2)?, f64::NAN)?
         .f_transpose(1, 2)?

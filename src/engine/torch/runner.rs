@@ -3,14 +3,14 @@
 use costate_sdk::graph::NodeId;
 use tch::{Device, Kind, TchError, Tensor};
 
-use super::ops::{Constants, upload};
+use super::ops::{Constants, positions, upload};
 use crate::{
     Result,
     engine::{
         Launch, Runner, Update,
         cpu::{Stream, variates},
     },
-    program::{Program, Source, Stage, TRAINED, Term},
+    program::{Program, Source, Spread, Stage, TRAINED, Term},
 };
 
 type TchResult<T> = std::result::Result<T, TchError>;
@@ -91,10 +91,18 @@ impl TorchRunner {
         if let Some(id) = stage.output {
             results.output = per_sample(id)?;
         }
-        for &Term { offset, left, right } in &stage.terms {
-            let sum = match right {
-                Some(right) => per_sample(left)?.f_mm(&per_sample(right)?.f_transpose(0, 1)?)?,
-                None => per_sample(left)?.f_sum_dim_intlist(1, false, None)?,
+        for &Term { offset, values, spread } in &stage.terms {
+            let values = per_sample(values)?;
+            let sum = match spread.map(per_sample) {
+                Spread::Vector => values.f_sum_dim_intlist(1, false, None)?,
+                Spread::Outer(right) => values.f_mm(&right?.f_transpose(0, 1)?)?,
+                Spread::Row(index, rows) => {
+                    Tensor::f_zeros([rows as i64, values.size()[0]], self.options)?.f_index_add(
+                        0,
+                        &positions(&index?, rows as i64)?,
+                        &values.f_transpose(0, 1)?,
+                    )?
+                }
             };
             let gradient = &results.gradients[self.program.banks[TRAINED].row(elapsed)];
             let mut part = gradient.f_narrow(0, offset as i64, sum.numel() as i64)?;

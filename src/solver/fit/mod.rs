@@ -4,24 +4,33 @@
 //! best so far on held-out inputs with common noise. Rounds double in length while they gain, and
 //! a round that does harm is undone and tried again at a lower rate.
 
-use std::ops::Range;
+mod candidate;
+mod optimizer;
+mod trainee;
 
+use std::{ops::Range, time::Instant};
+
+pub use candidate::Candidate;
 use costate_sdk::Expr;
+pub use optimizer::schedule;
+pub use trainee::Trainee;
 
-use super::{job::Job, samples::Samples, schedule};
+use super::{Stop, job::Job, plan::knob};
 use crate::{
     Error, Result,
-    engine::{Launch, Purpose, Runner},
+    engine::{Draw, Launch, Purpose, Runner},
     program::{Program, Storage, TRAINED},
-    statistics::Moments,
+    statistics::Samples,
 };
 
 /// The bank that holds [`gradient_limit`]. A loss's own banks come after it.
-pub const LIMIT: usize = 1;
+const LIMIT: usize = 1;
 /// One input in this many is held out.
 const HOLD_OUT_EVERY: usize = 4;
 /// One sample's gradient may be this many times the spread of the loss.
 const GRADIENT_LIMIT: f64 = 100.0;
+/// The fewest steps of a round, however short of time the job is.
+const SHORTEST_ROUND: usize = 16;
 
 /// The largest gradient that one sample may send into a network's outputs. A pole in the cost would
 /// otherwise wreck the weights in a single step.
@@ -34,12 +43,16 @@ pub fn banks(trained: Storage, frozen: &[Storage]) -> Vec<Storage> {
     [&[trained, Storage::shared(1)], frozen].concat()
 }
 
-/// What kind of loss is minimised.
-#[derive(Clone, Copy, PartialEq, Eq)]
+/// What is being fitted.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Subject {
-    /// A policy's cost, whose least value is unknown.
-    Policy,
-    /// A value network's squared error, in units of its target's variance.
+    /// One date's levels, to a cost whose least value is unknown.
+    Levels,
+    /// Every date's levels, to the total cost.
+    AllLevels,
+    /// One date's scores, to a regret of order one.
+    Scores,
+    /// A value network, to an error in units of its target's spread.
     Value,
 }
 
@@ -49,18 +62,20 @@ pub struct Objective<'a> {
     subject: Subject,
     loss: Box<dyn Runner>,
     gradient: Box<dyn Runner>,
+    /// As last measured. Only a time budget makes any use of it.
+    seconds_per_step: f64,
 }
 
-/// The best weights found, and their mean loss.
-pub struct Fitted {
-    pub weights: Vec<f64>,
-    pub loss: f64,
-}
-
-/// Weights, and their loss on each held-out input.
-struct Candidate {
-    weights: Vec<f64>,
-    losses: Vec<f64>,
+/// One network, or one for each of several dates, to train on some inputs.
+pub struct Task<'t> {
+    pub trainee: &'t Trainee<'t>,
+    /// The dates that the loss runs over. The weights trained begin with the first.
+    pub dates: Range<usize>,
+    pub inputs: &'t Samples,
+    /// The weights to choose a start from.
+    pub starts: Vec<Vec<f64>>,
+    /// Whether those have never been trained.
+    pub is_cold: bool,
 }
 
 impl<'a> Objective<'a> {
@@ -70,8 +85,8 @@ impl<'a> Objective<'a> {
         loss: &Program,
         gradient: &Program,
     ) -> Result<Self> {
-        let mut objective =
-            Self { job, subject, loss: job.load(loss)?, gradient: job.load(gradient)? };
+        let (loss, gradient) = (job.load(loss)?, job.load(gradient)?);
+        let mut objective = Self { job, subject, loss, gradient, seconds_per_step: f64::INFINITY };
         objective.freeze(LIMIT, 0, &[f64::INFINITY])?;
         Ok(objective)
     }
@@ -82,33 +97,73 @@ impl<'a> Objective<'a> {
         self.gradient.set_weights(bank, date, weights)
     }
 
-    /// Trains the weights of the first of `dates` on `inputs`, from the best of `starts`.
-    pub fn minimise(
+    /// The loss of each input, with these weights at the first of `dates`.
+    pub fn losses(
         &mut self,
         dates: Range<usize>,
+        weights: &[f64],
         inputs: &Samples,
-        starts: Vec<Vec<f64>>,
-    ) -> Result<Fitted> {
-        let (job, date, cold) = (self.job, dates.start, starts.len() == 1);
-        let held = (inputs.len() / HOLD_OUT_EVERY).max(1);
-        self.loss.set_inputs(&inputs.values[..held * inputs.width])?;
-        self.gradient.set_inputs(&inputs.values[held * inputs.width..])?;
-        let validation = Launch::new(dates, held, job.draws(Purpose::Validation, 1));
-        let mut best = self.best_of(starts, &validation)?;
+        draw: Draw,
+    ) -> Result<Vec<f64>> {
+        self.loss.set_weights(TRAINED, dates.start, weights)?;
+        self.loss.set_inputs(&inputs.values)?;
+        self.loss.run(&Launch::new(dates, inputs.count(), draw))
+    }
 
+    /// Trains until it no longer pays, or a budget runs out.
+    pub fn minimise(&mut self, task: &Task) -> Result<Candidate> {
+        let (job, inputs) = (self.job, task.inputs);
+        let held = inputs.count().div_ceil(HOLD_OUT_EVERY);
+        self.loss.set_inputs(&inputs.values[..held * inputs.width])?;
+        self.gradient.set_inputs(&inputs.values[held.min(inputs.count() - 1) * inputs.width..])?;
+        let validation = Launch::new(task.dates.clone(), held, job.draws(Purpose::Validation, 1));
+        let starts =
+            task.starts.iter().map(|weights| self.measure(task, weights.clone(), &validation));
+        let better = |a: Candidate, b| if a.lead_of(&b).mean() > 0.0 { b } else { a };
+        let start = starts
+            .collect::<Result<Vec<_>>>()?
+            .into_iter()
+            .reduce(better)
+            .expect("a start is given");
+
+        let best = self.improve(task, start, &validation)?;
+        if best.finite().count() < held.div_ceil(2) as u64 {
+            return Err(self.divergence(task, "look for a cost that is undefined in many states"));
+        }
+        Ok(best)
+    }
+
+    fn improve(
+        &mut self,
+        task: &Task,
+        mut best: Candidate,
+        validation: &Launch,
+    ) -> Result<Candidate> {
+        let job = self.job;
         let spread = match self.subject {
-            Subject::Policy => best.spread(),
-            Subject::Value => 1.0,
+            Subject::Levels | Subject::AllLevels => best.finite().scale(job.plan.precision),
+            Subject::Scores | Subject::Value => 1.0,
         };
-        self.gradient.set_weights(LIMIT, date, &[GRADIENT_LIMIT * spread])?;
-        let mut steps = self.subject.first_round() * if cold { 4 } else { 1 };
-        let (mut left, mut rate) = (job.plan.max_steps, job.plan.rate);
-        while left > 0 {
-            steps = steps.min(left);
+        self.gradient.set_weights(LIMIT, 0, &[GRADIENT_LIMIT * spread])?;
+        let (mut steps, first_rate) = self.subject.first_round(task.is_cold, job.plan.rate);
+        let (mut left, mut rate) = (job.plan.max_steps, first_rate);
+        loop {
+            steps = self.affordable(steps.min(left));
             left -= steps;
-            let weights = self.descend(&validation, &best.weights, rate, steps, spread)?;
-            let challenger = self.measure(weights, &validation)?;
-            let (gain, tolerance) = (best.lead_of(&challenger), self.subject.tolerance(&best));
+            let weights = self.descend(task, &best.weights, rate, steps, spread)?;
+            let challenger = self.measure(task, weights, validation)?;
+            let (gain, tolerance) =
+                (best.lead_of(&challenger), self.subject.tolerance(&best, spread));
+            if knob("DEBUG", 0.0) > 0.0 {
+                eprintln!(
+                    "{} {:?} steps {steps} rate {rate:.4} loss {:.6} gain {:.2e} se {:.1e} tol {tolerance:.1e}",
+                    task.dates.start,
+                    self.subject,
+                    best.finite().mean(),
+                    gain.mean(),
+                    gain.std_error()
+                );
+            }
             // Within the noise, trust the weights that have seen more samples.
             let accepted = gain.mean() >= -gain.std_error();
             if accepted {
@@ -116,107 +171,110 @@ impl<'a> Objective<'a> {
             }
             if gain.mean() > tolerance.max(2.0 * gain.std_error()) {
                 steps *= 2;
-            } else if gain.mean() <= 0.0 && rate > job.plan.rate / if accepted { 2.0 } else { 8.0 }
-            {
+            } else if gain.mean() <= 0.0 && rate > first_rate / if accepted { 2.0 } else { 8.0 } {
                 rate /= 4.0;
             } else {
-                break;
+                return Ok(best);
+            }
+            let no_time = job
+                .seconds_left()
+                .is_some_and(|left| left < 2.0 * SHORTEST_ROUND as f64 * self.seconds_per_step);
+            if left == 0 || no_time {
+                job.cut_short(if no_time { Stop::TimeBudget } else { Stop::StepBudget });
+                return Ok(best);
             }
         }
-        let finite = best.finite();
-        if finite.count() < held.div_ceil(2) as u64 {
-            return Err(self.divergence(date, "look for a cost that is undefined in some states"));
-        }
-        Ok(Fitted { weights: best.weights, loss: finite.mean() })
     }
 
-    fn best_of(&mut self, starts: Vec<Vec<f64>>, validation: &Launch) -> Result<Candidate> {
-        let measured = starts.into_iter().map(|weights| self.measure(weights, validation));
-        let better = |a: Candidate, b| if a.lead_of(&b).mean() > 0.0 { b } else { a };
-        Ok(measured
-            .collect::<Result<Vec<_>>>()?
-            .into_iter()
-            .reduce(better)
-            .expect("a start is given"))
+    /// As many of `steps` as fit in half the time left, which leaves some for the date's other work.
+    fn affordable(&self, steps: usize) -> usize {
+        let fit = self.job.seconds_left().map(|left| (left / 2.0 / self.seconds_per_step) as usize);
+        steps.min(fit.map_or(steps, |fit| fit.max(SHORTEST_ROUND)))
     }
 
-    fn measure(&mut self, weights: Vec<f64>, validation: &Launch) -> Result<Candidate> {
-        self.loss.set_weights(TRAINED, validation.dates.start, &weights)?;
+    fn measure(
+        &mut self,
+        task: &Task,
+        mut weights: Vec<f64>,
+        validation: &Launch,
+    ) -> Result<Candidate> {
+        task.trainee.cap(&mut weights, &self.job.plan.settings);
+        upload(&mut *self.loss, task, &weights)?;
         Ok(Candidate { losses: self.loss.run(validation)?, weights })
     }
 
     fn descend(
         &mut self,
-        validation: &Launch,
+        task: &Task,
         start: &[f64],
         rate: f64,
         steps: usize,
         spread: f64,
     ) -> Result<Vec<f64>> {
-        let (job, dates) = (self.job, validation.dates.clone());
-        let (batch, date) = (job.plan.batch, dates.start);
-        let updates = schedule(job.plan.optimizer, rate, steps, 1.0 / (spread * batch as f64));
-        let launch = Launch::new(dates, batch, job.draws(Purpose::Training, steps));
-        self.gradient.set_weights(TRAINED, date, start)?;
-        for (index, updates) in updates.chunks(256).enumerate() {
-            self.gradient.descend(&launch.at_step(index * 256), updates)?;
+        let (job, began, settings) = (self.job, Instant::now(), &self.job.plan.settings);
+        let scale = 1.0 / (spread * job.plan.batch as f64);
+        let updates = schedule(settings.optimizer, settings.step_rule, rate, steps, scale);
+        let launch =
+            Launch::new(task.dates.clone(), job.plan.batch, job.draws(Purpose::Training, steps));
+        // The weights come back between runs of steps, to be checked and projected onto any caps.
+        let run = if settings.inner_norm.or(settings.outer_norm).is_some() { 8 } else { 256 };
+        let (mut weights, dates) = (start.to_vec(), start.len() / task.trainee.weight_count());
+        for (index, updates) in updates.chunks(run).enumerate() {
+            upload(&mut *self.gradient, task, &weights)?;
+            self.gradient.descend(&launch.at_step(index * run), updates)?;
+            let trained =
+                task.dates.clone().take(dates).map(|date| self.gradient.trained_weights(date));
+            weights = trained.collect::<Result<Vec<_>>>()?.concat();
+            if !weights.iter().all(|weight| weight.is_finite()) {
+                return Err(self.divergence(
+                    task,
+                    "lower the rate, or bound the actions if the cost has no minimum",
+                ));
+            }
+            task.trainee.cap(&mut weights, settings);
             job.count_steps(updates.len())?;
         }
-        let weights = self.gradient.trained_weights(date)?;
-        if weights.iter().all(|weight| weight.is_finite()) {
-            return Ok(weights);
-        }
-        Err(self
-            .divergence(date, "lower the rate, or bound the actions if the cost has no minimum"))
+        self.seconds_per_step = began.elapsed().as_secs_f64() / steps as f64;
+        Ok(weights)
     }
 
-    fn divergence(&self, date: usize, advice: &str) -> Error {
+    fn divergence(&self, task: &Task, advice: &str) -> Error {
         let quantity = match self.subject {
-            Subject::Policy => "the policy's training loss",
             Subject::Value => "the value network's training loss",
+            _ => "the policy's training loss",
         };
-        Error::Diverged { date, quantity: quantity.to_owned(), advice: advice.to_owned() }
+        Error::Diverged {
+            date: task.dates.start,
+            quantity: quantity.to_owned(),
+            advice: advice.to_owned(),
+        }
     }
+}
+
+fn upload(runner: &mut dyn Runner, task: &Task, weights: &[f64]) -> Result<()> {
+    let mut by_date = task.dates.clone().zip(weights.chunks(task.trainee.weight_count()));
+    by_date.try_for_each(|(date, weights)| runner.set_weights(TRAINED, date, weights))
 }
 
 impl Subject {
-    /// The steps in the first round from a warm start.
-    fn first_round(self) -> usize {
-        match self {
-            Self::Policy => 96,
-            Self::Value => 128,
-        }
+    /// The steps and the rate of the first round.
+    fn first_round(self, is_cold: bool, rate: f64) -> (usize, f64) {
+        let (steps, rate) = match self {
+            Self::Levels => (knob("LS", 96.0) as usize, rate),
+            Self::AllLevels if is_cold => (32, rate),
+            Self::AllLevels => (knob("JS", 128.0) as usize, rate * knob("JR", 0.1)),
+            Self::Scores => (knob("SS", 256.0) as usize, rate * knob("SR", 1.0)),
+            Self::Value => (knob("VS", 128.0) as usize, rate * knob("VR", 1.0)),
+        };
+        (if is_cold { 4 * steps } else { steps }, rate)
     }
 
     /// The gain over `best` that is too small to be worth another round.
-    fn tolerance(self, best: &Candidate) -> f64 {
+    fn tolerance(self, best: &Candidate, spread: f64) -> f64 {
         match self {
-            Self::Policy => 1e-4 * best.spread(),
-            Self::Value => 0.2 * best.finite().mean() + 1e-6,
+            Self::Levels | Self::AllLevels => 1e-4 * spread,
+            Self::Scores => knob("ST", 0.2) * best.finite().mean() + knob("SA", 1e-4),
+            Self::Value => knob("VT", 0.2) * best.finite().mean() + knob("VA", 1e-6),
         }
-    }
-}
-
-impl Candidate {
-    fn finite(&self) -> Moments {
-        Moments::of(self.losses.iter().copied().filter(|loss| loss.is_finite()))
-    }
-
-    /// A positive number of the size by which losses differ.
-    fn spread(&self) -> f64 {
-        let losses = self.finite();
-        let sizes = [losses.std_dev().max(1e-6 * losses.mean().abs()), 1.0];
-        sizes.into_iter().find(|&size| size > 1e-30).unwrap_or(1.0)
-    }
-
-    /// By how much `other` does better, input by input. A loss that is not finite counts as far
-    /// worse than any that is.
-    fn lead_of(&self, other: &Self) -> Moments {
-        let ruin = GRADIENT_LIMIT * self.spread().min(other.spread());
-        let lead = |(&own, &other): (&f64, &f64)| match (own.is_finite(), other.is_finite()) {
-            (true, true) => own - other,
-            (own, other) => ruin * (f64::from(other) - f64::from(own)),
-        };
-        Moments::of(self.losses.iter().zip(&other.losses).map(lead))
     }
 }

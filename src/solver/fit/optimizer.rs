@@ -2,8 +2,10 @@
 
 use std::f64::consts::PI;
 
-use super::Optimizer;
-use crate::engine::Update;
+use crate::{
+    engine::Update,
+    solver::{Optimizer, StepRule},
+};
 
 const MOMENTUM: f64 = 0.9;
 const SQUARE_DECAY: f64 = 0.99;
@@ -11,7 +13,7 @@ const WARM_UP_STEPS: f64 = 20.0;
 
 impl Optimizer {
     /// The default peak rate for layers of 32, on a loss whose spread is about 1.
-    pub(super) fn rate(self) -> f64 {
+    pub(crate) fn rate(self) -> f64 {
         match self {
             Self::Adam => 0.015,
             Self::Rmsprop => 0.003,
@@ -21,12 +23,23 @@ impl Optimizer {
     }
 }
 
-/// A descent of `steps` updates from a fresh state. The rate climbs to `peak`, then falls to zero
-/// along a cosine. `scale` multiplies the gradient's sum over the batch.
-pub fn schedule(optimizer: Optimizer, peak: f64, steps: usize, scale: f64) -> Vec<Update> {
+/// A descent of `steps` updates from a fresh state, whose rate climbs to `peak` and then follows
+/// `rule`. `scale` multiplies the gradient's sum over the batch.
+pub fn schedule(
+    optimizer: Optimizer,
+    rule: StepRule,
+    peak: f64,
+    steps: usize,
+    scale: f64,
+) -> Vec<Update> {
     let update = |step: usize| {
         let warm = ((step + 1) as f64 / WARM_UP_STEPS.min(steps as f64 / 4.0)).min(1.0);
-        let rate = peak * warm * (1.0 + (PI * step as f64 / steps as f64).cos()) / 2.0;
+        let rate = peak
+            * match rule {
+                StepRule::Cosine => warm * (1.0 + (PI * step as f64 / steps as f64).cos()) / 2.0,
+                StepRule::Constant => warm,
+                StepRule::InverseSqrt => 1.0 / ((step + 1) as f64).sqrt(),
+            };
         let decay = unbiased(SQUARE_DECAY, step);
         let rmsprop =
             Update { scale, momentum: 0.0, decay, gain: 1.0 - decay, rate, epsilon: 1e-12 };

@@ -3,8 +3,14 @@
 //! The policy of date n minimises f + Vₙ₊₁(X'). Vₙ is then a network, fitted on the training
 //! states of date n to sampled values of the same sum.
 
-use super::{Method, explore::Explorer, fit::Fitted, hybrid::Hybrid, job::Job};
-use crate::{Result, dynamics::Shocks};
+use std::ops::Range;
+
+use super::{Method, hybrid::Hybrid};
+use crate::{
+    Result,
+    dynamics::Shocks,
+    solver::{explore::Explorer, fit::Objective, job::Job},
+};
 
 /// The draws of the noise that one value target averages.
 const TARGET_DRAWS: usize = 8;
@@ -22,18 +28,16 @@ impl<'a> HybridNow<'a> {
     }
 }
 
-impl Method for HybridNow<'_> {
-    fn train(
-        &mut self,
-        date: usize,
-        explorer: &mut Explorer,
-        starts: Vec<Vec<f64>>,
-    ) -> Result<Fitted> {
-        let states = explorer.states(date);
-        let policy = self.0.train_policy(date, states, starts)?;
-        if date > 0 {
-            self.0.fit_value(date, states, &policy.weights)?;
-        }
-        Ok(policy)
+impl<'a> Method<'a> for HybridNow<'a> {
+    fn prepare(&mut self, date: usize, explorer: &mut Explorer, weights: &[f64]) -> Result<()> {
+        self.0.prepare_end(date, explorer, weights)
+    }
+
+    fn objective(&mut self, date: usize) -> Result<(&mut Objective<'a>, Range<usize>)> {
+        self.0.objective(date)
+    }
+
+    fn conclude(&mut self, date: usize, explorer: &Explorer, weights: &[f64]) -> Result<()> {
+        if date == 0 { Ok(()) } else { self.0.fit_value(date, explorer.states(date), weights) }
     }
 }

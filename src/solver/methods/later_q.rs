@@ -4,10 +4,14 @@
 //! W interpolates Vₙ₊₁ at the next states that date n reaches. The policy of date n descends on W
 //! too, which costs one network per draw where Vₙ₊₁ itself would cost one per point.
 
-use super::{
-    Method, explore::Explorer, fit::Fitted, hybrid::Hybrid, job::Job, quantizer::quantize,
+use std::ops::Range;
+
+use super::{Method, hybrid::Hybrid, quantizer::quantize};
+use crate::{
+    Result,
+    dynamics::Shocks,
+    solver::{explore::Explorer, fit::Objective, job::Job},
 };
-use crate::{Result, dynamics::Shocks};
 
 pub struct LaterQ<'a> {
     hybrid: Hybrid<'a>,
@@ -20,25 +24,26 @@ impl<'a> LaterQ<'a> {
     pub fn new(job: &'a Job<'a>) -> Result<Self> {
         let points = quantize(job.model)?;
         let hybrid = Hybrid::new(job, &|model, _| {
-            points.iter().map(|point| (Shocks::fixed(model, &point.at), point.weight)).collect()
+            points.iter().map(|point| (Shocks::quantized(model, &point.at), point.weight)).collect()
         })?;
         Ok(Self { hybrid, horizon: job.model.horizon, next_policy: Vec::new() })
     }
 }
 
-impl Method for LaterQ<'_> {
-    fn train(
-        &mut self,
-        date: usize,
-        explorer: &mut Explorer,
-        starts: Vec<Vec<f64>>,
-    ) -> Result<Fitted> {
-        if date + 1 < self.horizon {
-            let reached = explorer.reached(date, &starts[0])?;
-            self.hybrid.fit_value(date + 1, &reached, &self.next_policy)?;
+impl<'a> Method<'a> for LaterQ<'a> {
+    fn prepare(&mut self, date: usize, explorer: &mut Explorer, weights: &[f64]) -> Result<()> {
+        if date + 1 == self.horizon {
+            return self.hybrid.prepare_end(date, explorer, weights);
         }
-        let policy = self.hybrid.train_policy(date, explorer.states(date), starts)?;
-        self.next_policy.clone_from(&policy.weights);
-        Ok(policy)
+        self.hybrid.fit_value(date + 1, &explorer.reached(date, weights)?, &self.next_policy)
+    }
+
+    fn objective(&mut self, date: usize) -> Result<(&mut Objective<'a>, Range<usize>)> {
+        self.hybrid.objective(date)
+    }
+
+    fn conclude(&mut self, _: usize, _: &Explorer, weights: &[f64]) -> Result<()> {
+        self.next_policy = weights.to_vec();
+        Ok(())
     }
 }

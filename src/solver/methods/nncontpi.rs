@@ -3,16 +3,18 @@
 //! The policy of date n minimises its step's cost plus the simulated cost of following the frozen
 //! later policies to the end. No value network biases it, but its work grows as the horizon squared.
 
-use super::{
-    Method,
-    explore::Explorer,
-    fit::{Fitted, Objective, Subject, banks},
-    job::Job,
-};
+use std::ops::Range;
+
+use super::{Method, choices::Steering};
 use crate::{
     Result,
     dynamics::Paths,
     program::{Builder, Storage, TRAINED},
+    solver::{
+        explore::Explorer,
+        fit::{Objective, Subject, banks},
+        job::Job,
+    },
 };
 
 pub struct NnContPi<'a> {
@@ -22,28 +24,26 @@ pub struct NnContPi<'a> {
 
 impl<'a> NnContPi<'a> {
     pub fn new(job: &'a Job<'a>) -> Result<Self> {
-        let Job { model, controller, .. } = *job;
-        let paths = Paths::paired(model, |_, now, trained| match trained {
-            true => controller.trained(now),
-            false => controller.action(now),
+        let steering = Steering::new(job);
+        let paths = Paths::paired(job.model, |scope, now, trained| {
+            steering.decide(scope, now, trained).action
         });
-        let banks = banks(Storage::dated(controller.network.weight_count()), &[]);
-        let builder = || Builder::new(&banks, model.state_len());
+        let banks = banks(Storage::dated(job.controller.weight_count()), &[]);
+        let builder = || Builder::new(&banks, steering.width());
         let (loss, gradient) = (builder().total(&paths)?, builder().total_gradient(&paths, false)?);
-        let objective = Objective::new(job, Subject::Policy, &loss, &gradient)?;
-        Ok(Self { objective, horizon: model.horizon })
+        Ok(Self {
+            objective: Objective::new(job, Subject::Levels, &loss, &gradient)?,
+            horizon: job.model.horizon,
+        })
     }
 }
 
-impl Method for NnContPi<'_> {
-    fn train(
-        &mut self,
-        date: usize,
-        explorer: &mut Explorer,
-        starts: Vec<Vec<f64>>,
-    ) -> Result<Fitted> {
-        let policy = self.objective.minimise(date..self.horizon, explorer.states(date), starts)?;
-        self.objective.freeze(TRAINED, date, &policy.weights)?;
-        Ok(policy)
+impl<'a> Method<'a> for NnContPi<'a> {
+    fn objective(&mut self, date: usize) -> Result<(&mut Objective<'a>, Range<usize>)> {
+        Ok((&mut self.objective, date..self.horizon))
+    }
+
+    fn conclude(&mut self, date: usize, _: &Explorer, weights: &[f64]) -> Result<()> {
+        self.objective.freeze(TRAINED, date, weights)
     }
 }

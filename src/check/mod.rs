@@ -1,0 +1,148 @@
+//! The model check: takes a model, and gives what can be learnt of it before there is a policy.
+//!
+//! It simulates the model under random actions. That needs no networks, so it runs on the CPU in
+//! float64, whatever the job will run on.
+
+mod grids;
+mod jumps;
+mod pilot;
+mod scales;
+mod trial;
+
+use std::num::NonZeroUsize;
+
+use costate_sdk::{
+    Definition,
+    model::{Kind, Role},
+};
+pub use grids::Grid;
+pub use jumps::{Jump, Timing};
+pub use pilot::Extent;
+use pilot::Pilot;
+use trial::Trial;
+
+use crate::{
+    Error, Result,
+    dynamics::ActionMap,
+    engine::{Precision, cpu::CpuEngine},
+    statistics::Scaling,
+};
+
+/// A whole number with so few values is scored like a choice: rounding it would be too coarse.
+const FEW_VALUES: usize = 8;
+/// One that meets a jump is scored too, if it has no more values than this.
+const MOST_VALUES: usize = 128;
+/// Float64 is used if float32 errs by more than this share of the spread that matters.
+const FLOAT32_LIMIT: f64 = 1e-3;
+
+/// What the check found.
+#[derive(Debug)]
+pub struct Report {
+    /// The range of each state and action element, and of the cost, on the pilot simulation.
+    pub extents: Vec<Extent>,
+    /// The steps that the pilot simulated.
+    pub steps: u64,
+    /// The first step that gave NaN or infinity, and how many did.
+    pub not_finite: Option<(String, u64)>,
+    /// The first state that had no feasible action, and how many had none.
+    pub infeasible: Option<(String, u64)>,
+    /// The declared inputs that neither costs nor dynamics use.
+    pub unused: Vec<String>,
+    /// The step functions that a continuous action reaches.
+    pub jumps: Vec<Jump>,
+    /// Float32's error, as a share of the spread of the total cost or of a state.
+    pub float32_error: f64,
+    /// The precision that training uses.
+    pub precision: Precision,
+    /// Why the model cannot be trained, if it cannot.
+    pub obstacle: Option<Error>,
+    /// What training starts from.
+    pub survey: Survey,
+}
+
+/// The facts about a model that shape its networks.
+#[derive(Debug)]
+pub struct Survey {
+    /// How each action is decided.
+    pub map: ActionMap,
+    /// Where each action element's proposal starts, and how far it moves.
+    pub actions: Scaling,
+    /// The state elements that take values on a grid.
+    pub grids: Vec<Grid>,
+    /// Whether the cost to go has no jump in any state.
+    pub is_smooth: bool,
+}
+
+/// Checks a model. Only a fault of the machine is an error: the model's faults are in the report.
+pub fn check(model: &Definition, seed: u64, threads: Option<NonZeroUsize>) -> Result<Report> {
+    let engine = CpuEngine::new(threads)?;
+    let report = inspect(model, &engine, seed, ActionMap::new(model, |_| FEW_VALUES))?;
+    let is_whole = |action: usize| model.actions[action].kind == Kind::Whole;
+    let jumps = |action| report.jumps.iter().any(|jump| jump.actions.contains(&action));
+    if !(0..model.actions.len()).any(|action| is_whole(action) && jumps(action)) {
+        return Ok(report);
+    }
+    let map = ActionMap::new(model, |action| if jumps(action) { MOST_VALUES } else { FEW_VALUES });
+    inspect(model, &engine, seed, map)
+}
+
+fn inspect(model: &Definition, engine: &CpuEngine, seed: u64, closed: ActionMap) -> Result<Report> {
+    let (map, actions) =
+        scales::find(&mut Trial::new(model, engine, &closed, seed)?, closed.clone())?;
+    let pilot = Pilot::run(model, engine, &map, &actions, seed)?;
+    let (jumps, is_smooth) = jumps::find(model, &map, &pilot.steps)?;
+    let total_error = Trial::new(model, engine, &map, seed)?.float32_error(&actions)?;
+    let states = pilot.extents[..model.state_len()].iter();
+    let float32_error = states.map(Extent::float32_error).fold(total_error, f64::max);
+    let unseen = jumps.iter().find(|jump| jump.timing == Timing::Immediate);
+    Ok(Report {
+        obstacle: pilot
+            .failure
+            .or_else(|| unseen.map(|jump| Error::Unsupported(jump.message.clone()))),
+        survey: Survey { grids: grids::find(model, &map, &pilot.states), map, actions, is_smooth },
+        extents: pilot.extents,
+        steps: pilot.step_count,
+        not_finite: pilot.not_finite,
+        infeasible: pilot.infeasible,
+        unused: unused(model),
+        jumps,
+        float32_error,
+        precision: if float32_error > FLOAT32_LIMIT {
+            Precision::Float64
+        } else {
+            Precision::Float32
+        },
+    })
+}
+
+/// The inputs that reach no cost, penalty, stop or limit, whether directly or through a state.
+fn unused(model: &Definition) -> Vec<String> {
+    let mut roots = vec![model.cost, model.terminal_cost];
+    roots.extend(model.stop);
+    roots.extend(model.constraints.iter().map(|constraint| constraint.penalty));
+    roots.extend(model.requirements.iter().map(|requirement| requirement.met));
+    let mut used = Vec::new();
+    while !roots.is_empty() {
+        let new: Vec<Role> = model
+            .inputs_of(roots.drain(..))
+            .into_iter()
+            .filter(|role| !used.contains(role))
+            .collect();
+        for &role in &new {
+            match role {
+                Role::Time => {}
+                Role::State(i) => roots.extend(
+                    [model.states[i].next, model.states[i].start]
+                        .into_iter()
+                        .chain(model.states[i].training),
+                ),
+                Role::Action(i) => roots.extend([model.actions[i].low, model.actions[i].high]),
+                Role::Noise(i) => roots.extend(model.noises[i].law.parameters()),
+                Role::Draw(i) => roots.extend(model.draws[i].law.parameters()),
+            }
+        }
+        used.extend(new);
+    }
+    let idle = model.inputs.iter().filter(|&role| *role != Role::Time && !used.contains(role));
+    idle.filter_map(|&role| Some(model.variable(role)?.0.to_owned())).collect()
+}

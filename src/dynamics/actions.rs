@@ -1,0 +1,203 @@
+//! From what a policy wishes to an action that the model allows.
+//!
+//! Options are picked by their scores. Levels are clamped or projected, not squashed, so a bound is
+//! met exactly, and a loose one costs no resolution.
+
+use std::ops::Range;
+
+use costate_sdk::{Definition, Expr, graph::Unary, model::Kind};
+
+use super::{Situation, feasibility::Feasibility};
+
+/// The sigmoid of more than this rounds to 1 in float32.
+const LARGEST_LOGIT: f64 = 12.0;
+/// Michelot's projection needs at most one round per element, and seldom more than this.
+const PROJECTION_ROUNDS: usize = 10;
+
+/// How each of a model's actions is decided.
+#[derive(Clone, Debug, PartialEq)]
+pub struct ActionMap(pub Vec<Form>);
+
+/// How one declared action is decided.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Form {
+    /// By scoring each of the values `first`, `first + 1` and so on.
+    Options {
+        /// The value of the first option.
+        first: f64,
+        /// The number of options.
+        count: usize,
+    },
+    /// By proposing a level, which gradients can move.
+    Level {
+        /// Whether the model is undefined at the lower and at the upper bound, as a logarithm is at
+        /// zero. The proposal is then the logarithm of the distance to it, or a logit between both.
+        open: [bool; 2],
+    },
+}
+
+/// What a policy would like to do.
+pub trait Wishes {
+    /// The scores of these options, counting over all the model's choices.
+    fn scores(&self, options: Range<usize>) -> Expr;
+
+    /// The level proposed for a declared action, and the scale that it moves on. `picked` has a 1
+    /// for each option picked so far, and a 0 for each passed over.
+    fn level(&self, action: usize, picked: &[Expr]) -> [Expr; 2];
+}
+
+/// What an action is wanted for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Mode {
+    /// For use.
+    Exact,
+    /// For simulations in training, where whole numbers are not rounded.
+    Relaxed,
+    /// Likewise, with a gradient that stays alive at the bounds.
+    Trained,
+}
+
+/// An action, and which options were open to it.
+pub struct Decided {
+    /// The action vector.
+    pub action: Expr,
+    /// For each choice, a 1 or 0 per option.
+    pub allowed: Vec<Expr>,
+}
+
+impl ActionMap {
+    /// The map that scores choices, and each whole number that has at most `most_values(index)`
+    /// values. Everything else is a level with closed bounds.
+    pub fn new(model: &Definition, most_values: impl Fn(usize) -> usize) -> Self {
+        let constants = model.constants();
+        let forms = model.actions.iter().enumerate().map(|(index, action)| {
+            let ends = (&constants[action.low.index()][..], &constants[action.high.index()][..]);
+            match (&action.kind, ends) {
+                (Kind::Choice(options), _) => Form::Options { first: 0.0, count: options.len() },
+                (Kind::Whole, (&[first], &[last]))
+                    if action.len == 1 && last - first < most_values(index) as f64 =>
+                {
+                    Form::Options { first, count: (last - first) as usize + 1 }
+                }
+                _ => Form::Level { open: [false; 2] },
+            }
+        });
+        Self(forms.collect())
+    }
+
+    /// For each action that is scored, where its options lie among all of them.
+    pub fn choices(&self) -> Vec<Range<usize>> {
+        let mut end = 0;
+        let range = |form: &Form| {
+            let Form::Options { count, .. } = *form else { return None };
+            end += count;
+            Some(end - count..end)
+        };
+        self.0.iter().filter_map(range).collect()
+    }
+
+    /// The number of options of all choices together.
+    pub fn option_count(&self) -> usize {
+        self.choices().last().map_or(0, |last| last.end)
+    }
+
+    /// Whether this declared action is a level.
+    pub fn is_level(&self, action: usize) -> bool {
+        matches!(self.0[action], Form::Level { .. })
+    }
+
+    /// Whether any action is a level.
+    pub fn has_levels(&self) -> bool {
+        (0..self.0.len()).any(|action| self.is_level(action))
+    }
+
+    /// Settles the actions in the order of their declaration, as each may limit the later ones.
+    pub fn decide(&self, now: Situation, wishes: &impl Wishes, mode: Mode) -> Decided {
+        let feasibility = Feasibility::new(now, self);
+        let (mut actions, mut picked, mut allowed) = (Vec::new(), Vec::new(), Vec::new());
+        let mut choices = self.choices().into_iter();
+        for (index, form) in self.0.iter().enumerate() {
+            actions.push(match *form {
+                Form::Options { first, count } => {
+                    let open = feasibility.allowed(&actions);
+                    let scores = wishes.scores(choices.next().expect("this is a choice"));
+                    let best = open.gt(0.0).select(scores, f64::NEG_INFINITY).argmax();
+                    picked.push(Expr::positions(count).eq(best).indicator());
+                    allowed.push(open);
+                    first + best
+                }
+                Form::Level { open } => {
+                    settle(now, &actions, wishes.level(index, &picked), open, mode)
+                }
+            });
+        }
+        Decided { action: Expr::concat(actions), allowed }
+    }
+}
+
+/// The level that a proposal gives for the action after `earlier`.
+pub(super) fn settle(
+    now: Situation,
+    earlier: &[Expr],
+    [proposal, scale]: [Expr; 2],
+    open: [bool; 2],
+    mode: Mode,
+) -> Expr {
+    let action = &now.model.actions[earlier.len()];
+    let proposal = proposal.repeat(action.len);
+    // Zero, with a gradient that pulls a clamped proposal back to its bound.
+    let tether = |excess: Expr| match mode {
+        Mode::Trained => scale * (excess / scale).unary(Unary::Tether),
+        _ => 0.0.into(),
+    };
+    if let Kind::Shares { total, exact } = action.kind {
+        return share(proposal, now.call(&[total], earlier, &[])[0].max(0.0), exact, tether);
+    }
+    let [low, high] = now.call(&[action.low, action.high], earlier, &[])[..] else {
+        unreachable!()
+    };
+    let level = match open {
+        [false, false] => clamp(proposal, low, high, tether),
+        [true, true] => {
+            low + (high - low) * proposal.clamp(-LARGEST_LOGIT, LARGEST_LOGIT).sigmoid()
+        }
+        [true, false] => low + distance(proposal, high - low, tether),
+        [false, true] => high - distance(proposal, high - low, tether),
+    };
+    let level =
+        if action.kind == Kind::Whole && mode == Mode::Exact { level.round() } else { level };
+    if open == [false; 2] || mode != Mode::Exact { level } else { level.clamp(low, high) }
+}
+
+fn clamp(proposal: Expr, low: Expr, high: Expr, tether: impl Fn(Expr) -> Expr) -> Expr {
+    let level = proposal.clamp(low, high);
+    if level.id() == proposal.id() {
+        level
+    } else {
+        level + tether(proposal - level.stop_gradient())
+    }
+}
+
+/// A distance from an open bound, from its logarithm.
+fn distance(proposal: Expr, most: Expr, tether: impl Fn(Expr) -> Expr) -> Expr {
+    let distance = proposal.exp().min(most);
+    distance + distance.stop_gradient() * tether((proposal - most.ln().stop_gradient()).max(0.0))
+}
+
+/// The nearest amounts that are not negative and sum to `total`, or to at most that.
+fn share(proposal: Expr, total: Expr, exact: bool, tether: impl Fn(Expr) -> Expr) -> Expr {
+    let mut cut = (proposal.sum() - total) / proposal.len() as f64;
+    for _ in 1..proposal.len().min(PROJECTION_ROUNDS) {
+        let above = proposal.gt(cut);
+        let next = (above.select(proposal, 0.0).sum() - total) / above.indicator().sum().max(1.0);
+        cut = next.max(cut);
+    }
+    let binds = if exact { Expr::from(1.0) } else { cut.gt(0.0).indicator() };
+    let amounts = (proposal - binds * cut).max(0.0);
+    // What is given to an empty share comes from those in use.
+    let (pull, used) =
+        (tether((proposal - (binds * cut).stop_gradient()).min(0.0)), amounts.gt(0.0).indicator());
+    let sum = amounts.sum();
+    let rescale = (sum.gt(total) | (binds * sum).gt(0.0)).select(total / sum, 1.0);
+    amounts * rescale + pull - binds * used * pull.sum() / used.sum().max(1.0)
+}

@@ -1,0 +1,65 @@
+//! Kernels that read or add to a table at a position that differs by sample.
+
+use fearless_simd::{Level, dispatch, prelude::*};
+
+use super::{
+    elementwise::{each_number, each_vector, lanes, load, store},
+    math::Math,
+    row::{Real, Row},
+};
+
+/// For each row of indices, writes the `width` columns of those rows of the table.
+pub fn lookup<T: Real>(out: &mut [Row<T>], table: &[T], width: usize, indices: &[Row<T>]) {
+    let last = table.len() / width - 1;
+    for (out, indices) in out.chunks_mut(width).zip(indices) {
+        // A series is read at the date, which all samples share.
+        if indices.iter().fold(true, |shared, &index| shared & (index == indices[0])) {
+            let row = &table[position(indices[0], last) * width..];
+            out.iter_mut().zip(row).for_each(|(out, &value)| *out = Row::splat(value));
+            continue;
+        }
+        for (sample, &index) in indices.iter().enumerate() {
+            let row = &table[position(index, last) * width..];
+            match index.into().is_nan() {
+                true => out.iter_mut().for_each(|out| out[sample] = index),
+                false => out.iter_mut().zip(row).for_each(|(out, &value)| out[sample] = value),
+            }
+        }
+    }
+}
+
+/// Adds each sample's values to the row of `sums` at its index.
+pub fn add_rows<T: Real>(sums: &mut [T], values: &[Row<T>], indices: &[T]) {
+    let last = sums.len() / values.len() - 1;
+    for (sample, &index) in indices.iter().enumerate() {
+        let row = &mut sums[position(index, last) * values.len()..];
+        row.iter_mut().zip(values).for_each(|(sum, values)| *sum += values[sample]);
+    }
+}
+
+/// Counts the values of an ascending table that are at most each element.
+pub fn search<T: Real>(level: Level, out: &mut [Row<T>], table: &[T], x: &[Row<T>]) {
+    /// Up to here, comparing every value in SIMD beats bisecting sample by sample.
+    const SHORT_TABLE: usize = 128;
+
+    #[inline(always)]
+    fn count<S: Simd, T: Real>(simd: S, out: &mut [Row<T>], table: &[T], x: &[Row<T>]) {
+        each_vector!(simd, out, |x| {
+            let mut count = x.constant(0.0);
+            for &value in table {
+                count += x.simd_ge(value).select(x.constant(1.0), x.constant(0.0));
+            }
+            count
+        });
+    }
+    if table.len() <= SHORT_TABLE {
+        dispatch!(level, simd => count(simd, out, table, x));
+    } else {
+        each_number(out, x, x, |x, _| table.partition_point(|&value| value.into() <= x) as f64);
+    }
+}
+
+#[inline(always)]
+fn position<T: Real>(index: T, last: usize) -> usize {
+    (index.into() as u32 as usize).min(last)
+}

@@ -1,0 +1,11 @@
+//! Simulates a model one date at a time, with every number of each step in view on the host.
+//!
+//! The model check and the search for training states are built on it, and evaluation uses it to
+//! explain a path that failed.
+
+mod blame;
+mod records;
+mod stepper;
+
+pub use records::{Record, Records, infeasible};
+pub use stepper::{Nudge, Reach, Stepper, starts};

@@ -1,0 +1,29 @@
+//! Weights with their losses on held-out inputs, and how two such are compared.
+
+use crate::{engine::Precision, statistics::Moments};
+
+/// A loss that is not finite counts as this many spreads worse than one that is.
+const RUIN: f64 = 100.0;
+
+pub struct Candidate {
+    pub weights: Vec<f64>,
+    /// One per held-out input, on noise that all candidates share.
+    pub losses: Vec<f64>,
+}
+
+impl Candidate {
+    pub fn finite(&self) -> Moments {
+        Moments::of(self.losses.iter().copied().filter(|loss| loss.is_finite()))
+    }
+
+    /// By how much `other` does better, input by input.
+    pub fn lead_of(&self, other: &Self) -> Moments {
+        let spread = |candidate: &Self| candidate.finite().scale(Precision::Float64);
+        let ruin = RUIN * spread(self).min(spread(other));
+        let lead = |(&own, &other): (&f64, &f64)| match (own.is_finite(), other.is_finite()) {
+            (true, true) => own - other,
+            (own, other) => ruin * (f64::from(other) - f64::from(own)),
+        };
+        Moments::of(self.losses.iter().zip(&other.losses).map(lead))
+    }
+}

@@ -1,0 +1,7 @@
+//! Plain numbers on the host, and their summaries.
+
+mod moments;
+mod samples;
+
+pub use moments::Moments;
+pub use samples::{Samples, Scaling};
