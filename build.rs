@@ -2,6 +2,9 @@
 
 use std::{env, error::Error, fs, path::PathBuf};
 
+/// The messages that the command line prints as they are, under `--json`.
+const PRINTED: &[&str] = &["Method", "Settings", "Variable"];
+
 fn main() -> Result<(), Box<dyn Error>> {
     compile_proto()?;
     if env::var_os("CARGO_FEATURE_TORCH").is_some() {
@@ -18,10 +21,12 @@ fn compile_proto() -> Result<(), Box<dyn Error>> {
 
     let descriptors = PathBuf::from(env::var("OUT_DIR")?).join("descriptors.bin");
     fs::write(descriptors, compiler.encode_file_descriptor_set())?;
-    let serialize = "#[derive(serde::Serialize)]";
-    tonic_prost_build::configure()
-        .message_attribute(".costate.v1.Settings", serialize)
-        .message_attribute(".costate.v1.Variable", serialize)
+    let derive_serialize = |builder: tonic_prost_build::Builder, message| {
+        builder.message_attribute(format!(".costate.v1.{message}"), "#[derive(serde::Serialize)]")
+    };
+    PRINTED
+        .iter()
+        .fold(tonic_prost_build::configure(), derive_serialize)
         .boxed(".costate.v1.TrainResponse.event.policy")
         .compile_fds(compiler.file_descriptor_set())?;
     Ok(())

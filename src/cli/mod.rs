@@ -9,6 +9,7 @@ mod policies;
 mod progress;
 mod report;
 mod serve;
+mod settings;
 mod solve;
 
 use std::{

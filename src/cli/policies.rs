@@ -37,8 +37,18 @@ pub async fn describe(client: &mut Client, policy: String) -> Result<proto::Poli
     reply.into_inner().policy.context("the server described no policy")
 }
 
+/// Why a policy's training ended, and what to do about it.
+pub fn stop(policy: &proto::Policy) -> Report {
+    let advice = match policy.stop.as_str() {
+        "step-budget" => ": a larger --max-steps may do better",
+        "time-budget" => ": a larger --time-budget may do better",
+        _ => "",
+    };
+    Report::new().line("stop", format_args!("{}{advice}", policy.stop)).key("stop", &policy.stop)
+}
+
 fn report(policy: proto::Policy) -> Report {
-    let settings = json!(policy.settings);
+    let (settings, stop) = (json!(policy.settings), stop(&policy));
     Report::new()
         .field("policy", policy.id)
         .and(models::report(&policy.model.unwrap_or_default()))
@@ -46,6 +56,7 @@ fn report(policy: proto::Policy) -> Report {
         .line("settings", assignments(&settings))
         .key("settings", settings)
         .field("steps", policy.steps)
+        .and(stop)
         .field("weights", policy.weight_count)
         .field("costate", policy.costate_version)
 }

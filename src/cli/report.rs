@@ -56,18 +56,26 @@ impl Report {
         self
     }
 
+    /// Adds each field of a message to the JSON.
+    pub fn keys(mut self, message: impl Serialize) -> Self {
+        if let Value::Object(fields) = json!(message) {
+            self.object.extend(fields);
+        }
+        self
+    }
+
     /// Adds a value to both forms.
     pub fn field(self, name: &str, value: impl Display + Serialize) -> Self {
         self.line(name, &value).key(name, value)
     }
 
-    /// Adds the algorithm, engine and device to both forms.
+    /// Adds how a result was computed to both forms.
     pub fn method(self, method: Option<&proto::Method>) -> Self {
-        let Some(proto::Method { algorithm, engine, device }) = method else { return self };
-        self.line("method", format_args!("{algorithm}, engine {engine}, device {device}"))
-            .key("algorithm", algorithm)
-            .key("engine", engine)
-            .key("device", device)
+        let Some(proto::Method { algorithm, engine, device, precision }) = method else {
+            return self;
+        };
+        let text = format!("{algorithm}, engine {engine}, device {device}, {precision}");
+        self.line("method", text).keys(method)
     }
 
     /// Appends another report.

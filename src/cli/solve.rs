@@ -3,22 +3,21 @@
 use std::{env::consts::DLL_SUFFIX, path::Path, time::Instant};
 
 use anyhow::{Context, Result, bail};
-use clap::builder::PossibleValuesParser;
 use costate::{
     evaluate::Query,
     grpc::{
         Client,
         proto::{self, train_request::Source, train_response::Event},
     },
-    solver::{Activation, Algorithm, Optimizer},
 };
-use strum::VariantNames;
 
 use super::{
     evaluate,
     options::{Hardware, Parameters, Target},
+    policies,
     progress::Bar,
     report::{Format, Report, number},
+    settings::Settings,
 };
 
 #[derive(clap::Args)]
@@ -41,38 +40,6 @@ pub struct Solve {
     settings: Settings,
     #[command(flatten)]
     target: Target,
-}
-
-#[derive(clap::Args)]
-#[command(next_help_heading = "Training (what is not given is chosen from the model)")]
-struct Settings {
-    /// The method
-    #[arg(long, value_parser = PossibleValuesParser::new(Algorithm::VARIANTS))]
-    algorithm: Option<String>,
-    /// The widths of the hidden layers
-    #[arg(long, value_name = "N,N,..", value_delimiter = ',')]
-    widths: Vec<u32>,
-    /// The hidden layers' activation
-    #[arg(long, value_parser = PossibleValuesParser::new(Activation::VARIANTS))]
-    activation: Option<String>,
-    /// The rule that turns gradients into steps
-    #[arg(long, value_parser = PossibleValuesParser::new(Optimizer::VARIANTS))]
-    optimizer: Option<String>,
-    /// The peak learning rate
-    #[arg(long, allow_negative_numbers = true)]
-    rate: Option<f64>,
-    /// The states in one gradient step
-    #[arg(long, value_name = "N")]
-    batch: Option<u32>,
-    /// The most gradient steps for one network at one date in one pass
-    #[arg(long, value_name = "N")]
-    max_steps: Option<u32>,
-    /// The number of backward passes over the dates
-    #[arg(long, value_name = "N")]
-    passes: Option<u32>,
-    /// Fixes every random number of training and evaluation
-    #[arg(long, value_name = "N", default_value_t = 0)]
-    seed: u64,
 }
 
 impl Solve {
@@ -101,7 +68,8 @@ impl Solve {
         let training = Report::new()
             .line("training", format_args!("{seconds:.2} s, {} gradient steps", policy.steps))
             .key("train_seconds", seconds)
-            .key("steps", policy.steps);
+            .key("steps", policy.steps)
+            .and(policies::stop(&policy));
         self.format.print(evaluate::report(&estimate).and(training))
     }
 
@@ -123,22 +91,6 @@ impl Solve {
             device: self.hardware.device.clone(),
             threads: self.hardware.threads,
         })
-    }
-}
-
-impl Settings {
-    fn message(&self) -> proto::Settings {
-        proto::Settings {
-            algorithm: self.algorithm.clone().unwrap_or_default(),
-            widths: self.widths.clone(),
-            activation: self.activation.clone().unwrap_or_default(),
-            optimizer: self.optimizer.clone().unwrap_or_default(),
-            rate: self.rate,
-            batch: self.batch,
-            max_steps: self.max_steps,
-            passes: self.passes,
-            seed: self.seed,
-        }
     }
 }
 

@@ -56,12 +56,16 @@ impl TryFrom<proto::Settings> for Settings {
             widths: Some(widths).filter(|widths| !widths.is_empty()),
             activation: choice("settings.activation", &wire.activation)?,
             optimizer: choice("settings.optimizer", &wire.optimizer)?,
+            step_rule: choice("settings.step_rule", &wire.step_rule)?,
             rate: wire.rate,
             batch: wire.batch.map(widen),
             max_steps: wire.max_steps.map(widen),
             passes: wire.passes.map(widen),
+            time_budget: wire.time_budget,
+            value_loss: choice("settings.value_loss", &wire.value_loss)?,
+            inner_norm: wire.inner_norm,
+            outer_norm: wire.outer_norm,
             seed: wire.seed,
-            ..Self::default()
         };
         settings.validate()?;
         Ok(settings)

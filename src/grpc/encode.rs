@@ -6,7 +6,7 @@ use costate_sdk::{Definition, model::Sense};
 
 use super::proto::{self, model_entry::Outcome};
 use crate::{
-    engine::Device,
+    engine::{Device, Precision},
     evaluate::Estimate,
     plugin,
     policy::Policy,
@@ -23,11 +23,13 @@ pub(super) fn policy(id: &PolicyId, policy: &Policy) -> proto::Policy {
             algorithm: made.algorithm.clone(),
             engine: made.engine.clone(),
             device: made.device.clone(),
+            precision: policy.precision.to_string(),
         }),
         settings: Some((&made.settings).into()),
         steps: made.steps,
         weight_count: policy.weight_count() as u64,
         costate_version: made.costate_version.clone(),
+        stop: made.stop.to_string(),
     }
 }
 
@@ -42,16 +44,17 @@ pub(super) fn estimate(id: &PolicyId, policy: &Policy, estimate: &Estimate) -> p
         high,
         level,
         paths,
-        method: Some(method(policy, device)),
+        method: Some(method(policy, device, policy.precision)),
     }
 }
 
 /// The method of a result that was computed with this policy on this device.
-pub(super) fn method(policy: &Policy, device: Device) -> proto::Method {
+pub(super) fn method(policy: &Policy, device: Device, precision: Precision) -> proto::Method {
     proto::Method {
         algorithm: policy.provenance.algorithm.clone(),
         engine: device.engine().to_owned(),
         device: device.to_string(),
+        precision: precision.to_string(),
     }
 }
 
@@ -91,6 +94,11 @@ impl From<&Settings> for proto::Settings {
             max_steps: settings.max_steps.map(narrow),
             passes: settings.passes.map(narrow),
             seed: settings.seed,
+            step_rule: settings.step_rule.to_string(),
+            time_budget: settings.time_budget,
+            value_loss: settings.value_loss.to_string(),
+            inner_norm: settings.inner_norm,
+            outer_norm: settings.outer_norm,
         }
     }
 }

@@ -15,7 +15,12 @@ use super::{
     train,
     workers::Workers,
 };
-use crate::{Error, engine::Device, plugin::Catalog, store::Store};
+use crate::{
+    Error,
+    engine::{Device, Precision},
+    plugin::Catalog,
+    store::Store,
+};
 
 /// Up to this many states are answered on the calling thread. More would hold up other calls.
 const MAX_INLINE_STATES: usize = 16;
@@ -73,7 +78,7 @@ impl CostateService for Service {
     async fn act(&self, request: Request<proto::ActRequest>) -> Reply<proto::ActResponse> {
         let proto::ActRequest { policy, step, states, count } = request.into_inner();
         let (id, actor) = self.store.load(&policy).await?;
-        let method = Some(encode::method(actor.policy(), Device::Cpu));
+        let method = Some(encode::method(actor.policy(), Device::Cpu, Precision::Float64));
         let count = count.max(1) as usize;
         let act =
             move || actor.act(step as usize, &states, count).map(|decisions| decisions.actions);
