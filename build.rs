@@ -3,7 +3,7 @@
 use std::{env, error::Error, fs, path::PathBuf};
 
 /// The messages that the command line prints as they are, under `--json`.
-const PRINTED: &[&str] = &["Method", "Settings", "Variable"];
+const PRINTED: &[&str] = &["Action", "Breach", "Breaches", "Method", "Settings", "Variable"];
 
 fn main() -> Result<(), Box<dyn Error>> {
     compile_proto()?;

@@ -12,7 +12,7 @@ use costate::{
 use super::{
     options::{Hardware, Target},
     progress::Bar,
-    report::{Format, Report, number, rounded, sense},
+    report::{Format, Report, number, percent, rounded, sense},
 };
 
 #[derive(clap::Args)]
@@ -85,6 +85,7 @@ pub fn report(estimate: &proto::Estimate) -> Report {
         .method(estimate.method.as_ref())
         .line(sense(estimate.sense()), format_args!("{} (standard error)", mean(estimate)))
         .line("interval", format_args!("{interval}, from {paths} paths"))
+        .lines("constraint", estimate.breaches.iter().map(breaches))
         .key("sense", sense(estimate.sense()))
         .key("mean", estimate.mean)
         .key("std_error", estimate.std_error)
@@ -92,6 +93,20 @@ pub fn report(estimate: &proto::Estimate) -> Report {
         .key("high", high)
         .key("level", level)
         .key("paths", paths)
+        .key("breaches", &estimate.breaches)
+}
+
+fn breaches(breaches: &proto::Breaches) -> String {
+    let &proto::Breaches { ref constraint, path_share, step_share, mean, worst } = breaches;
+    if path_share == 0.0 {
+        return format!("`{constraint}` always holds");
+    }
+    let [paths, steps] = [path_share, step_share].map(percent);
+    let [mean, worst] = [mean, worst].map(|size| rounded(size, 3));
+    format!(
+        "`{constraint}` is broken on {paths} of paths and {steps} of steps, \
+         by {mean} on average and {worst} at worst"
+    )
 }
 
 fn mean(estimate: &proto::Estimate) -> String {

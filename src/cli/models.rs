@@ -2,11 +2,12 @@
 
 use anyhow::Result;
 use costate::grpc::proto::{self, model_entry::Outcome};
+use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::{
     options::{Parameters, Target},
-    report::{Format, Report, assignments, named_values, sense},
+    report::{Format, Report, assignments, listed, named_values, number, sense},
 };
 
 #[derive(clap::Args)]
@@ -43,10 +44,14 @@ pub fn report(model: &proto::Model) -> Report {
         .key("parameters", parameters)
         .field("horizon", model.horizon)
         .field("sense", sense(model.sense()))
-        .and(variables("states", &model.states))
-        .and(variables("actions", &model.actions))
-        .and(variables("noises", &model.noises))
-        .line("start", named_values(&model.states, &model.start))
+        .line("discount", number(model.discount))
+        .key("discount", model.discount)
+        .and(parts("states", &model.states, variable))
+        .and(parts("actions", &model.actions, action))
+        .and(parts("noises", &model.noises, variable))
+        .and(parts("requirements", &model.requirements, String::clone))
+        .and(parts("constraints", &model.constraints, String::clone))
+        .line("start", start(model))
         .key("start", &model.start)
 }
 
@@ -71,11 +76,30 @@ fn parameters(model: &proto::Model) -> Value {
     serde_json::from_str(&model.parameters).unwrap_or_default()
 }
 
-fn variables(kind: &str, variables: &[proto::Variable]) -> Report {
-    let shape = |proto::Variable { name, size }: &_| match size {
-        1 => name.clone(),
-        _ => format!("{name}[{size}]"),
-    };
-    let shapes: Vec<_> = variables.iter().map(shape).collect();
-    Report::new().line(kind, shapes.join(", ")).key(kind, variables)
+fn parts<T: Serialize>(label: &str, parts: &[T], describe: fn(&T) -> String) -> Report {
+    Report::new().line(label, listed(parts.iter().map(describe))).key(label, parts)
+}
+
+fn variable(variable: &proto::Variable) -> String {
+    shape(&variable.name, variable.size)
+}
+
+fn action(proto::Action { name, size, kind, options }: &proto::Action) -> String {
+    let values = if options.is_empty() { kind } else { &options.join(" | ") };
+    format!("{} ({values})", shape(name, *size))
+}
+
+fn shape(name: &str, size: u32) -> String {
+    if size == 1 { name.to_owned() } else { format!("{name}[{size}]") }
+}
+
+fn start(model: &proto::Model) -> String {
+    match (&model.states[..], &model.start[..]) {
+        ([], _) => "none".to_owned(),
+        (_, []) => "random".to_owned(),
+        (states, values) => named_values(
+            states.iter().map(|state| (&*state.name, state.size)),
+            values.iter().copied().map(number),
+        ),
+    }
 }

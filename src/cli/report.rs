@@ -50,6 +50,11 @@ impl Report {
         self.row([label.to_owned(), text.to_string()])
     }
 
+    /// Adds a line with this label for each text, if there are any.
+    pub fn lines(self, label: &str, texts: impl IntoIterator<Item = impl Display>) -> Self {
+        texts.into_iter().fold(self, |report, text| report.line(label, text))
+    }
+
     /// Adds a key to the JSON.
     pub fn key(mut self, key: &str, value: impl Serialize) -> Self {
         self.object.insert(key.to_owned(), json!(value));
@@ -123,16 +128,29 @@ pub fn rounded(value: f64, digits: usize) -> String {
     if is_ordinary { value.to_string() } else { format!("{value:e}") }
 }
 
+/// A share as a percentage, to three significant digits.
+pub fn percent(share: f64) -> String {
+    format!("{}%", rounded(100.0 * share, 3))
+}
+
+/// Items with commas between them, or `none`.
+pub fn listed(items: impl IntoIterator<Item = impl Display>) -> String {
+    let items: Vec<_> = items.into_iter().map(|item| item.to_string()).collect();
+    if items.is_empty() { "none".to_owned() } else { items.join(", ") }
+}
+
 pub fn sense(sense: proto::Sense) -> &'static str {
     if sense == proto::Sense::Reward { "reward" } else { "cost" }
 }
 
 /// A flat vector cut into its variables, as in `price=4 x=1,2`.
-pub fn named_values(variables: &[proto::Variable], values: &[f64]) -> String {
-    let mut values = values.iter().copied().map(number);
-    let parts = variables.iter().map(|variable| {
-        let elements: Vec<_> = values.by_ref().take(variable.size as usize).collect();
-        format!("{}={}", variable.name, elements.join(","))
+pub fn named_values<'a>(
+    names_and_sizes: impl Iterator<Item = (&'a str, u32)>,
+    mut values: impl Iterator<Item = String>,
+) -> String {
+    let parts = names_and_sizes.map(|(name, size)| {
+        let elements: Vec<_> = values.by_ref().take(size as usize).collect();
+        format!("{name}={}", elements.join(","))
     });
     parts.collect::<Vec<_>>().join(" ")
 }

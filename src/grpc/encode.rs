@@ -2,14 +2,17 @@
 //!
 //! The narrowing casts lose nothing: models and settings have limits far below 2³².
 
-use costate_sdk::{Definition, model::Sense};
+use costate_sdk::{
+    Definition,
+    model::{Action, Kind, Sense},
+};
 
 use super::proto::{self, model_entry::Outcome};
 use crate::{
     engine::{Device, Precision},
-    evaluate::Estimate,
+    evaluate::{Breaches, Estimate},
     plugin,
-    policy::Policy,
+    policy::{Breach, Decisions, Policy},
     solver::{Progress, Settings},
     store::{self, PolicyId},
 };
@@ -45,11 +48,21 @@ pub(super) fn estimate(id: &PolicyId, policy: &Policy, estimate: &Estimate) -> p
         level,
         paths,
         method: Some(method(policy, device, policy.precision)),
+        breaches: estimate.breaches.iter().map(Into::into).collect(),
+    }
+}
+
+pub(super) fn decisions(id: &PolicyId, policy: &Policy, made: Decisions) -> proto::ActResponse {
+    proto::ActResponse {
+        actions: made.actions,
+        policy: id.to_string(),
+        method: Some(method(policy, Device::Cpu, Precision::Float64)),
+        breaches: made.breaches.into_iter().map(Into::into).collect(),
     }
 }
 
 /// The method of a result that was computed with this policy on this device.
-pub(super) fn method(policy: &Policy, device: Device, precision: Precision) -> proto::Method {
+fn method(policy: &Policy, device: Device, precision: Precision) -> proto::Method {
     proto::Method {
         algorithm: policy.provenance.algorithm.clone(),
         engine: device.engine().to_owned(),
@@ -68,16 +81,50 @@ fn sense(model: &Definition) -> proto::Sense {
 impl From<&Definition> for proto::Model {
     fn from(model: &Definition) -> Self {
         let variable = |name: &str, len| proto::Variable { name: name.into(), size: len as u32 };
+        let declared = model.requirements.iter().filter(|requirement| !requirement.of_bounds);
         Self {
             name: model.name.clone(),
             parameters: model.parameters.clone(),
             horizon: model.horizon as u32,
             sense: sense(model).into(),
             states: model.states.iter().map(|v| variable(&v.name, v.len)).collect(),
-            actions: model.actions.iter().map(|v| variable(&v.name, v.len)).collect(),
+            actions: model.actions.iter().map(Into::into).collect(),
             noises: model.noises.iter().map(|v| variable(&v.name, v.len)).collect(),
             start: model.start().unwrap_or_default(),
+            discount: model.discount,
+            requirements: declared.map(|requirement| requirement.name.clone()).collect(),
+            constraints: model.constraints.iter().map(|rule| rule.name.clone()).collect(),
         }
+    }
+}
+
+impl From<&Action> for proto::Action {
+    fn from(action: &Action) -> Self {
+        let kind = match action.kind {
+            Kind::Continuous => "continuous",
+            Kind::Whole => "whole",
+            Kind::Choice(_) => "choice",
+            Kind::Shares { .. } => "shares",
+        };
+        Self {
+            name: action.name.clone(),
+            size: action.len as u32,
+            kind: kind.to_owned(),
+            options: action.options().to_vec(),
+        }
+    }
+}
+
+impl From<&Breaches> for proto::Breaches {
+    fn from(breaches: &Breaches) -> Self {
+        let &Breaches { ref name, path_share, step_share, mean, worst } = breaches;
+        Self { constraint: name.clone(), path_share, step_share, mean, worst }
+    }
+}
+
+impl From<Breach> for proto::Breach {
+    fn from(Breach { state, constraint, amount }: Breach) -> Self {
+        Self { state: state as u32, constraint, amount }
     }
 }
 

@@ -2,6 +2,7 @@
 //!
 //! Only this module and its clients know the wire types.
 
+mod act;
 mod client;
 mod decode;
 mod encode;

@@ -1,12 +1,11 @@
-//! The RPCs. The two that stream have files of their own.
+//! The RPCs. Those that compute have files of their own.
 
 use std::{num::NonZeroUsize, sync::Arc};
 
-use tokio::task::spawn_blocking;
 use tonic::{Request, Response, Status};
 
 use super::{
-    MAX_MESSAGE_BYTES, decode, encode, evaluate,
+    MAX_MESSAGE_BYTES, act, decode, encode, evaluate,
     events::EventStream,
     proto::{
         self,
@@ -15,15 +14,7 @@ use super::{
     train,
     workers::Workers,
 };
-use crate::{
-    Error,
-    engine::{Device, Precision},
-    plugin::Catalog,
-    store::Store,
-};
-
-/// Up to this many states are answered on the calling thread. More would hold up other calls.
-const MAX_INLINE_STATES: usize = 16;
+use crate::{plugin::Catalog, store::Store};
 
 type Reply<T> = Result<Response<T>, Status>;
 
@@ -76,17 +67,7 @@ impl CostateService for Service {
     }
 
     async fn act(&self, request: Request<proto::ActRequest>) -> Reply<proto::ActResponse> {
-        let proto::ActRequest { policy, step, states, count } = request.into_inner();
-        let (id, actor) = self.store.load(&policy).await?;
-        let method = Some(encode::method(actor.policy(), Device::Cpu, Precision::Float64));
-        let count = count.max(1) as usize;
-        let act =
-            move || actor.act(step as usize, &states, count).map(|decisions| decisions.actions);
-        let actions = match count {
-            ..=MAX_INLINE_STATES => act()?,
-            _ => spawn_blocking(act).await.map_err(Error::internal)??,
-        };
-        Ok(proto::ActResponse { actions, policy: id.to_string(), method }.into())
+        Ok(act::answer(self, request.into_inner()).await?.into())
     }
 
     async fn list_models(
