@@ -3,7 +3,8 @@
 use std::{env, error::Error, fs, path::PathBuf};
 
 /// The messages that the command line prints as they are, under `--json`.
-const PRINTED: &[&str] = &["Action", "Breach", "Breaches", "Method", "Settings", "Variable"];
+const PRINTED: &[&str] =
+    &["Action", "Breach", "Breaches", "Faults", "Jump", "Method", "Range", "Settings", "Variable"];
 
 fn main() -> Result<(), Box<dyn Error>> {
     compile_proto()?;

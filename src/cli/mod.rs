@@ -2,6 +2,7 @@
 //! process unless `--server` names another.
 
 mod act;
+mod check;
 mod evaluate;
 mod models;
 mod options;
@@ -28,6 +29,8 @@ use tracing_subscriber::EnvFilter;
 pub enum Command {
     /// Run the gRPC server
     Serve(serve::Serve),
+    /// Simulate a model under random actions, and report what would spoil its training
+    Check(check::Check),
     /// Train a policy for a model, store it, and evaluate it
     Solve(solve::Solve),
     /// Estimate a policy's expected total, with an interval
@@ -47,6 +50,7 @@ impl Command {
         start_logging(if matches!(self, Self::Serve(_)) { "info" } else { "off" });
         match self {
             Self::Serve(command) => block_on(command.run()),
+            Self::Check(command) => block_on(command.run()),
             Self::Solve(command) => block_on(command.run()),
             Self::Evaluate(command) => block_on(command.run()),
             Self::Act(command) => block_on(command.run()),

@@ -1,6 +1,12 @@
 //! The options that several commands share.
 
-use std::{env, fs, num::NonZeroUsize, path::PathBuf, time::Duration};
+use std::{
+    env::{self, consts::DLL_SUFFIX},
+    fs,
+    num::NonZeroUsize,
+    path::{Path, PathBuf},
+    time::Duration,
+};
 
 use anyhow::{Context, Result};
 use clap::Args;
@@ -47,6 +53,15 @@ pub struct Hardware {
     pub threads: Option<u32>,
 }
 
+/// A model to work on.
+#[derive(Args)]
+pub struct Model {
+    /// A model's name, or the path of a plugin
+    model: String,
+    #[command(flatten)]
+    parameters: Parameters,
+}
+
 /// A model's parameters.
 #[derive(Args)]
 pub struct Parameters {
@@ -61,7 +76,7 @@ impl Local {
         Ok(Service::new(catalog, Store::open(&self.store)?, jobs))
     }
 
-    pub fn sandbox(&self) -> Result<Sandbox> {
+    fn sandbox(&self) -> Result<Sandbox> {
         // This path is the running program even after an upgrade has replaced its file.
         let running = PathBuf::from("/proc/self/exe");
         let program = if running.exists() { running } else { env::current_exe()? };
@@ -90,8 +105,26 @@ impl Target {
     }
 }
 
+impl Model {
+    /// The source and the parameters of a request. A library is traced here and sent as a
+    /// definition, because RPCs take no paths.
+    pub async fn source<S>(
+        &self,
+        local: &Local,
+        by_name: fn(String) -> S,
+        by_definition: fn(Vec<u8>) -> S,
+    ) -> Result<(S, String)> {
+        if !self.model.contains('/') && !self.model.ends_with(DLL_SUFFIX) {
+            return Ok((by_name(self.model.clone()), self.parameters.json()));
+        }
+        let request = costate_sdk::Request { parameters: self.parameters.values() };
+        let model = local.sandbox()?.trace(Path::new(&self.model), &request).await?;
+        Ok((by_definition(model.to_bytes()), String::new()))
+    }
+}
+
 impl Parameters {
-    pub fn values(&self) -> Map<String, Value> {
+    fn values(&self) -> Map<String, Value> {
         self.set.iter().cloned().collect()
     }
 

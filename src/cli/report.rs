@@ -93,14 +93,15 @@ impl Report {
 
 impl Display for Report {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        // A row's last cell pushes nothing aside, so a long line does not widen a table's columns.
         let width = |column: usize| {
-            let cells = self.rows.iter().filter_map(|row| row.get(column));
-            cells.map(|cell| cell.chars().count()).max()
+            let rows = self.rows.iter().filter(|row| column + 1 < row.len());
+            rows.map(|row| row[column].chars().count()).max()
         };
-        let widths: Vec<_> = (0..).map_while(width).collect();
+        let widths: Vec<_> = (0..).map_while(width).chain([0]).collect();
         let aligned = |row: &Vec<String>| {
             let cells = row.iter().zip(&widths).map(|(cell, width)| {
-                format!("{cell}{}  ", " ".repeat(width - cell.chars().count()))
+                format!("{cell}{}  ", " ".repeat(width.saturating_sub(cell.chars().count())))
             });
             cells.collect::<String>().trim_end().to_owned()
         };

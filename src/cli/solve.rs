@@ -1,6 +1,6 @@
 //! `costate solve`
 
-use std::{env::consts::DLL_SUFFIX, path::Path, time::Instant};
+use std::time::Instant;
 
 use anyhow::{Context, Result, bail};
 use costate::{
@@ -13,7 +13,7 @@ use costate::{
 
 use super::{
     evaluate,
-    options::{Hardware, Parameters, Target},
+    options::{Hardware, Model, Target},
     policies,
     progress::Bar,
     report::{Format, Report, number},
@@ -22,10 +22,8 @@ use super::{
 
 #[derive(clap::Args)]
 pub struct Solve {
-    /// A model's name, or the path of a plugin
-    model: String,
     #[command(flatten)]
-    parameters: Parameters,
+    model: Model,
     /// The name to store the policy under [default: the model's]
     #[arg(long)]
     name: Option<String>,
@@ -73,16 +71,9 @@ impl Solve {
         self.format.print(evaluate::report(&estimate).and(training))
     }
 
-    /// A library is traced here and sent as a definition, because RPCs take no paths.
     async fn train_request(&self) -> Result<proto::TrainRequest> {
-        let (source, parameters) = if self.model.contains('/') || self.model.ends_with(DLL_SUFFIX) {
-            let request = costate_sdk::Request { parameters: self.parameters.values() };
-            let model =
-                self.target.local.sandbox()?.trace(Path::new(&self.model), &request).await?;
-            (Source::Definition(model.to_bytes()), String::new())
-        } else {
-            (Source::Model(self.model.clone()), self.parameters.json())
-        };
+        let (source, parameters) =
+            self.model.source(&self.target.local, Source::Model, Source::Definition).await?;
         Ok(proto::TrainRequest {
             source: Some(source),
             parameters,

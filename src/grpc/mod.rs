@@ -3,6 +3,7 @@
 //! Only this module and its clients know the wire types.
 
 mod act;
+mod check;
 mod client;
 mod decode;
 mod encode;
@@ -10,6 +11,7 @@ mod evaluate;
 mod events;
 mod server;
 mod service;
+mod source;
 mod status;
 mod train;
 mod workers;

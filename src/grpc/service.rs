@@ -5,7 +5,7 @@ use std::{num::NonZeroUsize, sync::Arc};
 use tonic::{Request, Response, Status};
 
 use super::{
-    MAX_MESSAGE_BYTES, act, decode, encode, evaluate,
+    MAX_MESSAGE_BYTES, act, check, decode, encode, evaluate,
     events::EventStream,
     proto::{
         self,
@@ -24,18 +24,20 @@ pub struct Service {
     pub(super) catalog: Arc<Catalog>,
     pub(super) store: Arc<Store>,
     pub(super) trainers: Workers,
-    /// Apart from the trainers, so that an evaluation never waits for a long training.
+    /// Each kind of job has its own workers, so that a short one never waits for a long training.
     pub(super) evaluators: Workers,
+    pub(super) checkers: Workers,
 }
 
 impl Service {
-    /// A service that runs up to `jobs` trainings at once, and as many evaluations.
+    /// A service that runs up to `jobs` trainings at once, and as many evaluations and checks.
     pub fn new(catalog: Catalog, store: Store, jobs: NonZeroUsize) -> Self {
         Self {
             catalog: Arc::new(catalog),
             store: Arc::new(store),
             trainers: Workers::new("train", jobs),
             evaluators: Workers::new("evaluate", jobs),
+            checkers: Workers::new("check", jobs),
         }
     }
 
@@ -46,7 +48,7 @@ impl Service {
     }
 
     pub(super) async fn stop_jobs(&self) {
-        tokio::join!(self.trainers.stop(), self.evaluators.stop());
+        tokio::join!(self.trainers.stop(), self.evaluators.stop(), self.checkers.stop());
     }
 }
 
@@ -85,6 +87,13 @@ impl CostateService for Service {
         let proto::DescribeModelRequest { model, parameters } = request.into_inner();
         let model = self.catalog.trace(&model, decode::parameters(&parameters)?).await?;
         Ok(proto::DescribeModelResponse { model: Some((&model).into()) }.into())
+    }
+
+    async fn check_model(
+        &self,
+        request: Request<proto::CheckModelRequest>,
+    ) -> Reply<proto::CheckModelResponse> {
+        Ok(check::answer(self, request.into_inner()).await?.into())
     }
 
     async fn list_policies(

@@ -9,11 +9,12 @@ use uuid::Uuid;
 use super::{
     Service, decode, encode,
     events::{self, EventStream, Events},
-    proto::{self, train_request::Source, train_response::Event},
+    proto::{self, train_response::Event},
+    source,
     workers::Ticket,
 };
 use crate::{
-    Error, Result,
+    Result,
     engine::Hardware,
     name,
     solver::{self, Settings},
@@ -55,7 +56,7 @@ impl Job {
     async fn from_request(service: &Service, request: proto::TrainRequest) -> Result<Self> {
         let settings = request.settings.unwrap_or_default().try_into()?;
         let hardware = decode::hardware(&request.device, request.threads)?;
-        let model = model(service, request.source, &request.parameters).await?;
+        let model = source::model(service, request.source, &request.parameters).await?;
         let name = decode::given(&request.name).unwrap_or(&model.name).to_owned();
         name::check("name", &name)?;
         Ok(Self { name, model, settings, hardware })
@@ -78,22 +79,6 @@ impl Job {
         let policy = Arc::new(training.await?);
         let id = store.publish(&name, policy.clone()).await?;
         Ok(encode::policy(&id, &policy))
-    }
-}
-
-async fn model(service: &Service, source: Option<Source>, parameters: &str) -> Result<Definition> {
-    let request = decode::parameters(parameters)?;
-    match source {
-        None => Err(Error::invalid("model", "give a model's name, or a definition")),
-        Some(Source::Model(name)) => service.catalog.trace(&name, request).await,
-        Some(Source::Definition(_)) if !request.parameters.is_empty() => {
-            Err(Error::invalid("parameters", "a definition is already traced, and takes none"))
-        }
-        Some(Source::Definition(bytes)) => {
-            let decoding = tokio::task::spawn_blocking(move || Definition::from_bytes(&bytes));
-            let definition = decoding.await.map_err(Error::internal)?;
-            definition.map_err(|error| Error::invalid("definition", error))
-        }
     }
 }
 
