@@ -35,6 +35,7 @@ fn a_server_gives_what_the_service_in_process_does() {
         ("act lq --state -1,2 --step 2", "action"),
         ("policies lq", "settings"),
         ("models", "models"),
+        ("check lq --set dim=2 --seed 3", "ranges"),
     ];
     for (command, key) in commands {
         let served = site.json(&format!("{command} --server {}", server.address));
@@ -58,14 +59,41 @@ fn a_library_is_traced_here_and_solved_by_a_server_that_lacks_it() {
 fn every_setting_reaches_the_policy() {
     let site = Site::new();
     site.text(&format!(
-        "{SOLVE_LQ} --algorithm nncontpi --widths 8,4 --activation elu --optimizer rmsprop \
-         --rate 0.002 --batch 64 --passes 1 --seed 9 --device cpu --threads 1 --store elsewhere"
+        "{SOLVE_LQ} --algorithm hybrid-laterq --widths 8,4 --activation elu --optimizer sgd \
+         --rate 0.002 --batch 64 --passes 1 --seed 9 --device cpu --threads 1 --store elsewhere \
+         --step-rule inverse-sqrt --time-budget 1e6 --value-loss absolute --inner-norm 5 \
+         --outer-norm 7"
     ));
     let settings = json!({
-        "algorithm": "nncontpi", "widths": [8, 4], "activation": "elu", "optimizer": "rmsprop",
+        "algorithm": "hybrid-laterq", "widths": [8, 4], "activation": "elu", "optimizer": "sgd",
         "rate": 0.002, "batch": 64, "max_steps": 50, "passes": 1, "seed": 9,
+        "step_rule": "inverse-sqrt", "time_budget": 1e6, "value_loss": "absolute",
+        "inner_norm": 5.0, "outer_norm": 7.0,
     });
     assert_eq!(site.json("policies lq --store elsewhere")["settings"], settings);
+}
+
+#[test]
+fn a_policy_keeps_the_algorithm_asked_for_apart_from_those_it_came_from() {
+    let site = Site::new();
+    let solved = site.json(SOLVE_LQ);
+    let described = site.json("policies lq");
+    assert_eq!(described["settings"]["algorithm"], "auto");
+    assert_eq!(solved["algorithm"].as_str().unwrap().split('+').next(), Some("hybrid-now"));
+    assert_eq!(solved["precision"], "float32");
+    for key in ["algorithm", "precision", "stop"] {
+        assert_eq!(described[key], solved[key]);
+    }
+    assert_eq!(site.json(&format!("{SOLVE_LQ} --algorithm joint"))["algorithm"], "joint");
+}
+
+#[test]
+fn training_says_which_budget_stopped_it() {
+    let site = Site::new();
+    let solve = "solve lq --set dim=2 --set horizon=3 --paths 1000";
+    assert_eq!(site.json(&format!("{solve} --max-steps 2"))["stop"], "step-budget");
+    let hurried = site.text(&format!("{solve} --time-budget 1e-9"));
+    assert_mentions(&hurried, &["time-budget: a larger --time-budget", "float32"]);
 }
 
 #[test]
@@ -91,6 +119,11 @@ fn mistakes_are_explained_before_anything_is_trained() {
         ("solve lq --set dimm=2", "no parameter `dimm`"),
         ("solve lq --algorithm guess", "hybrid-laterq"),
         ("solve lq --rate -1", "settings.rate"),
+        ("solve lq --time-budget -1", "settings.time_budget"),
+        ("solve lq --inner-norm 0", "settings.inner_norm"),
+        ("solve lq --value-loss absolute", "only hybrid-laterq"),
+        ("solve gas_storage --algorithm joint", "choices"),
+        ("check lq --set dimm=2", "no parameter `dimm`"),
         ("solve lq --device abacus", "torch-cpu"),
         ("solve lq --device cuda:99", "cuda"),
         ("solve lq --name a/b", "not a name"),
@@ -111,6 +144,7 @@ fn reading_does_not_create_the_store() {
     let site = Site::new();
     site.text("models");
     site.text("policies");
+    site.text("check bakery");
     site.error("evaluate lq");
     site.error("act lq:1 --step 0 --state 1");
     assert!(!site.path("costate-store").exists());

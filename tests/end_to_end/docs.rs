@@ -20,7 +20,10 @@ fn the_tutorial_reaches_the_optimum_that_it_states() {
         .map(|command| site.json(&command.replace("127.0.0.1:50051", &server.address)))
         .collect();
 
-    let [solved, plenty, scarce, .., served] = &replies[..] else { panic!("too few commands") };
+    let [checked, solved, plenty, scarce, .., served] = &replies[..] else {
+        panic!("too few commands")
+    };
+    assert!(checked["obstacle"].is_null(), "{checked}");
     assert_near(&solved["mean"], 4800.0, 10.0);
     assert_near(&plenty["action"][0], 300.0, 25.0);
     assert_near(&scarce["action"][0], 0.0, 10.0);
@@ -70,10 +73,4 @@ fn commands(page: &str) -> impl Iterator<Item = &str> {
 fn blocks<'a>(page: &'a str, language: &'a str) -> impl Iterator<Item = &'a str> {
     let fenced = page.split("```").skip(1).step_by(2);
     fenced.filter_map(move |block| block.strip_prefix(language)?.strip_prefix('\n'))
-}
-
-#[track_caller]
-fn assert_near(value: &Value, expected: f64, tolerance: f64) {
-    let error = (value.as_f64().unwrap() - expected).abs();
-    assert!(error <= tolerance, "{value} is not within {tolerance} of {expected}");
 }

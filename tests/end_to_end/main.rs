@@ -1,9 +1,11 @@
 //! Tests of the real binary with real dynamic libraries. They are one program, to link only once.
 
+mod check;
 mod cli;
 mod docs;
 mod jobs;
 mod memory;
+mod modelling;
 mod plugins;
 mod service;
 mod support;

@@ -79,6 +79,12 @@ pub fn assert_mentions(text: &str, phrases: &[&str]) {
     }
 }
 
+#[track_caller]
+pub fn assert_near(value: &Value, expected: f64, tolerance: f64) {
+    let error = (value.as_f64().unwrap() - expected).abs();
+    assert!(error <= tolerance, "{value} is not within {tolerance} of {expected}");
+}
+
 /// Waits for something that must come to pass. The deadline only turns a hang into a failure.
 pub async fn eventually(what: &str, mut holds: impl AsyncFnMut() -> bool) {
     let deadline = Instant::now() + Duration::from_secs(300);

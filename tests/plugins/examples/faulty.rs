@@ -24,6 +24,13 @@ enum Fault {
     /// Starts a process that outlasts the test, and writes its id to this file.
     Spawn(PathBuf),
     NanCostAt(f64),
+    /// The cost is NaN where the level is above this.
+    NanCostAbove(f64),
+    JumpInAction,
+    JumpInState,
+    UnusedNoise,
+    /// A cost so large that float32 loses the rest.
+    HugeCost,
 }
 
 impl Mdp for Faulty {
@@ -37,12 +44,12 @@ impl Mdp for Faulty {
         let is_misshapen = matches!(self.fault, Some(Fault::WrongShape));
         m.next(level, if is_misshapen { next.repeat(2) } else { next });
         m.reward(-level.square());
-        self.fault.as_ref().map_or(Ok(()), |fault| fault.commit(m, level))
+        self.fault.as_ref().map_or(Ok(()), |fault| fault.commit(m, level, push))
     }
 }
 
 impl Fault {
-    fn commit(&self, m: &Model, level: Expr) -> Result<()> {
+    fn commit(&self, m: &Model, level: Expr, push: Expr) -> Result<()> {
         match self {
             Self::Panic => panic!("the tank burst"),
             Self::Crash => crash(),
@@ -65,6 +72,11 @@ impl Fault {
             Self::NanCostAt(date) => {
                 m.cost(m.time().eq(*date).select(-1.0 - level.square(), 1.0).ln());
             }
+            Self::NanCostAbove(limit) => m.cost((*limit - level).sqrt()),
+            Self::JumpInAction => m.cost(push.gt(0.0).indicator()),
+            Self::JumpInState => m.cost(level.gt(1.05).indicator()),
+            Self::UnusedNoise => _ = m.noise("spare", Normal::standard()),
+            Self::HugeCost => m.cost(1e9),
         }
         Ok(())
     }
