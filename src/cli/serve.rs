@@ -16,7 +16,7 @@ pub struct Serve {
     /// The address to listen on. Port 0 takes any free port
     #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:50051")]
     listen: String,
-    /// How many trainings run at once, and how many evaluations. Others wait their turn
+    /// How many trainings run at once, and how many evaluations and checks. Others wait their turn
     #[arg(long, value_name = "N", default_value = "2")]
     jobs: NonZeroUsize,
     #[command(flatten)]
