@@ -8,7 +8,8 @@ MODELS := $(basename $(notdir $(wildcard plugins/models/examples/*.rs)))
 
 BUF := npx --yes @bufbuild/buf@1.76.0
 PYTHON_LINTERS := ruff==0.17.8 mypy==2.5.0
-VENV := target/venv
+LINTERS := target/lint-venv
+PEERS := target/venv
 
 .PHONY: build demo test test-full lint bench accuracy libtorch
 
@@ -28,28 +29,30 @@ test: libtorch
 test-full: libtorch
 	cargo test $(FLAGS) -- --include-ignored
 
-lint: libtorch $(VENV)/installed
+lint: libtorch $(LINTERS)/installed
 	cargo fmt --all --check
 	cargo clippy $(FLAGS) --workspace --all-targets -- --deny warnings
 	$(BUF) lint proto
-	$(VENV)/bin/ruff check
-	$(VENV)/bin/ruff format --check
-	$(VENV)/bin/mypy
+	$(LINTERS)/bin/ruff check
+	$(LINTERS)/bin/ruff format --check
+	$(LINTERS)/bin/mypy
 
 # One training step, beside JAX.
-bench: libtorch $(VENV)/installed
-	@$(VENV)/bin/python benches/compare.py
+bench: libtorch $(PEERS)/installed
+	@$(PEERS)/bin/python benches/compare.py
 
 # The bundled models against their optima, beside JAX. ARGS=--help lists the parts.
-accuracy: build $(VENV)/installed
-	@$(VENV)/bin/python benches/accuracy.py --binary $(BUILD)/costate $(ARGS)
+accuracy: build $(PEERS)/installed
+	@$(PEERS)/bin/python benches/accuracy.py --binary $(BUILD)/costate $(ARGS)
 
 libtorch:
 	@scripts/libtorch.sh "$(LIBTORCH)"
 
-# The peers and the linters share it, so that mypy sees JAX's and NumPy's types.
-$(VENV)/installed: Makefile benches/requirements.txt
-	python3 -m venv $(VENV)
-	$(VENV)/bin/pip install --quiet --disable-pip-version-check $(PYTHON_LINTERS) \
-		--requirement benches/requirements.txt
+# With NumPy, for its types. JAX is too large to install for that alone.
+$(LINTERS)/installed: PACKAGES := $(PYTHON_LINTERS) numpy --constraint benches/requirements.txt
+$(PEERS)/installed: PACKAGES := --requirement benches/requirements.txt
+
+$(LINTERS)/installed $(PEERS)/installed: Makefile benches/requirements.txt
+	python3 -m venv $(@D)
+	$(@D)/bin/pip install --quiet --disable-pip-version-check $(PACKAGES)
 	touch $@
