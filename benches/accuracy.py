@@ -18,7 +18,7 @@ from cases import ON_A_GRID, ROWS, UNTUNED, Row
 from harness import ROOT, CommandError, Costate, Solution, estimate, machine, peer, print_table
 
 SEEDS = [0, 1, 2]
-ALGORITHMS = ["nncontpi", "hybrid-now", "hybrid-laterq"]
+ALGORITHMS = ["nncontpi", "hybrid-now", "hybrid-laterq", "joint"]
 MOST_PATHS = 200_000_000
 MOST_UNTUNED_PATHS = 10_000_000
 LONG_PATHS = 10_000  # for long horizons, where each path is dear
