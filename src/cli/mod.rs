@@ -32,7 +32,7 @@ pub enum Command {
     /// Simulate a model under random actions, and report what would spoil its training
     Check(check::Check),
     /// Train a policy for a model, store it, and evaluate it
-    Solve(solve::Solve),
+    Solve(Box<solve::Solve>),
     /// Estimate a policy's expected total, with an interval
     Evaluate(evaluate::Evaluate),
     /// Give a policy's action in one state
