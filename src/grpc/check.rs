@@ -35,7 +35,11 @@ fn reply(model: &Definition, report: Report) -> proto::CheckModelResponse {
 }
 
 fn range(Extent { name, low, high, moments }: Extent) -> proto::Range {
-    proto::Range { name, low, high, mean: moments.mean(), std_dev: moments.std_dev() }
+    let [mean, std_dev] = match moments.count() {
+        0 => [f64::NAN; 2],
+        _ => [moments.mean(), moments.std_dev()],
+    };
+    proto::Range { name, low, high, mean, std_dev }
 }
 
 fn jump(model: &Definition, jump: Jump) -> proto::Jump {
