@@ -51,7 +51,7 @@ fn microseconds(
     let shape =
         Shape { inputs: dim, features: 0, widths, activation, skip: Skip::None, grids: vec![] };
     let controller = Controller::new(&model, ActionMap::new(&model, |_| 0), &shape);
-    let value = ValueNetwork(Network::new(&shape, 1, 0));
+    let value = ValueNetwork { network: Network::new(&shape, 1, 0), fence: None };
     let later = Later::Network(&value);
     let program =
         policy_gradient(later.builder(controller.weight_count(), 0), later, 1, |scope| {
@@ -69,7 +69,7 @@ fn microseconds(
     let mut runner = engine.load(&program, Precision::Float32)?;
     runner.set_weights(0, 0, &busy(controller.trainee(&Scaling::identity(dim))))?;
     runner.set_weights(1, 0, &[100.0])?;
-    runner.set_weights(2, 0, &busy(Trainee(vec![(&value.0, Scaling::identity(1))])))?;
+    runner.set_weights(2, 0, &busy(Trainee(vec![(&value.network, Scaling::identity(1))])))?;
 
     let updates = schedule(Optimizer::Adam, StepRule::Cosine, 1e-3, STEPS, 1.0 / batch as f64);
     let mut times = Vec::new();

@@ -20,6 +20,8 @@ const RESTART_EVERY: usize = 8;
 const KEEP_EVERY: usize = 32;
 /// One state in this many is spread over the model's typical ranges.
 const TYPICAL_EVERY: usize = 4;
+/// A state is crowded if it holds more than one path in this many.
+const CROWD: usize = 4;
 /// Each pass explores this share as far as the one before.
 const LEVEL_DECAY: f64 = 0.3;
 
@@ -87,8 +89,9 @@ impl<'a> Explorer<'a> {
         for (date, weights) in policy.iter().enumerate() {
             self.offer_states(date, &mut states)?;
             let records = self.step(date, weights, &states, self.level(), &offsets)?;
-            states = records.survivors()?;
             let mut own = records.feasible_states();
+            states = records.survivors()?;
+            thin_crowd(&mut states, &own);
             match self.states.get_mut(date) {
                 Some(earlier) => {
                     let slots =
@@ -106,7 +109,9 @@ impl<'a> Explorer<'a> {
     pub fn reached(&mut self, date: usize, weights: &[f64]) -> Result<Samples> {
         let states = self.states[date].clone();
         let offsets = self.stepper.offsets(self.job.draw(), states.count());
-        self.step(date, weights, &states, self.level(), &offsets)?.survivors()
+        let mut next = self.step(date, weights, &states, self.level(), &offsets)?.survivors()?;
+        thin_crowd(&mut next, &states);
+        Ok(next)
     }
 
     /// Fails if `policy`, followed from the start, meets NaN or a state with no feasible action.
@@ -212,4 +217,18 @@ impl<'a> Explorer<'a> {
     fn starts(&self, count: usize) -> Result<Samples> {
         starts(self.job.engine, self.job.model, count, self.job.draw())
     }
+}
+
+/// Exploration can drive most paths into one absorbing state, such as ruin, and leave nothing to
+/// learn from. If one state holds a crowd, half of its paths are put back in other, `earlier` states.
+fn thin_crowd(states: &mut Samples, earlier: &Samples) {
+    let witnesses: Vec<&[f64]> = states.rows().step_by((states.count() / 64) | 1).collect();
+    let copies = |state: &&[f64]| witnesses.iter().filter(|other| other == &state).count();
+    let Some(crowded) = witnesses.iter().copied().max_by_key(copies).filter(|state| copies(state) * CROWD > witnesses.len()) else {
+        return;
+    };
+    let crowded = crowded.to_vec();
+    let elsewhere = earlier.rows().filter(|&state| state != crowded).cycle();
+    let crowd = states.rows_mut().filter(|state| *state == crowded);
+    crowd.step_by(2).zip(elsewhere).for_each(|(state, other)| state.copy_from_slice(other));
 }

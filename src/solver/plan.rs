@@ -71,11 +71,8 @@ impl Plan {
         let fan_in = widths.iter().copied().fold(inputs.max(32), usize::max);
         let rate = knob("RATE", 1.0) * settings.optimizer.rate() * 32.0 / fan_in as f64;
         // Only the few states near a boundary between options say where it lies.
-        let wanted = if has_choices {
-            (knob("POOL", 600_000.0) as usize / model.horizon).clamp(8192, 1 << 17)
-        } else {
-            8192
-        };
+        let pricings = model.horizon * survey.map.choices().len();
+        let wanted = (knob("POOL", 600_000.0) as usize).checked_div(pricings).map_or(8192, |share| share.clamp(8192, 1 << 16));
         let affordable = STATE_BUDGET / (model.horizon * state_width(model));
         Ok(Self {
             stages: stages(model, settings, &survey, jumps.is_empty()),

@@ -1,13 +1,17 @@
 //! Runs the stages of a plan, and keeps the best policy.
 
-use super::{
-    Algorithm,
-    explore::Explorer,
-    job::Job,
-    methods::{Backward, Joint},
-    plan::Stage,
+use super::{Algorithm, explore::Explorer, fit::Candidate, job::Job, methods::{Backward, Joint}, plan::Stage};
+use crate::{
+    Error, Result,
+    dynamics::{Mode, Paths, state_width},
+    engine::{Launch, Purpose},
+    program::{Builder, Storage, TRAINED},
+    simulate::starts,
+    statistics::Moments,
 };
-use crate::Result;
+
+/// The pairs of paths on which two policies meet.
+const CONTEST_PAIRS: usize = 8192;
 
 /// Each date's weights.
 pub type Weights = Vec<Vec<f64>>;
@@ -15,41 +19,69 @@ pub type Weights = Vec<Vec<f64>>;
 /// Returns the policy, and the methods whose work is in it.
 pub fn run(job: &Job) -> Result<(Weights, Vec<Algorithm>)> {
     let mut explorer = Explorer::new(job)?;
-    let mut weights = vec![explorer.idle_policy()?; job.model.horizon];
-    let mut methods = Vec::new();
-    for (index, &stage) in job.plan.stages.iter().enumerate() {
-        let before = (index > 0).then(|| weights.clone());
-        if before.is_some() && job.is_out_of_time() {
-            break;
-        }
-        run_stage(job, stage, &mut explorer, &mut weights)?;
-        match before {
-            Some(before) if !Joint::wins(job, &weights, &before)? => weights = before,
-            _ => methods.push(stage.method),
+    let mut run = Run { job, weights: vec![explorer.idle_policy()?; job.model.horizon], methods: Vec::new() };
+    let mut divergence = None;
+    for &stage in &job.plan.stages {
+        match run.stage(stage, &mut explorer) {
+            // Methods fail in different ways, so another may yet succeed.
+            Err(error @ Error::Diverged { .. }) => divergence = divergence.or(Some(error)),
+            outcome => outcome?,
         }
     }
-    explorer.verify(&weights)?;
-    Ok((weights, methods))
+    if let Some(error) = divergence.filter(|_| run.methods.is_empty() || job.plan.stages.len() == 1) {
+        return Err(error);
+    }
+    explorer.verify(&run.weights)?;
+    Ok((run.weights, run.methods))
 }
 
-fn run_stage(
-    job: &Job,
-    stage: Stage,
-    explorer: &mut Explorer,
-    weights: &mut Weights,
-) -> Result<()> {
-    let mut backward = Backward::new(job, stage.method)?;
-    for pass in 0..stage.passes {
-        let is_first = explorer.passes() == 0;
-        if !is_first && job.is_out_of_time() {
-            break;
+struct Run<'a> {
+    job: &'a Job<'a>,
+    /// The best policy so far.
+    weights: Weights,
+    methods: Vec<Algorithm>,
+}
+
+impl Run<'_> {
+    fn stage(&mut self, Stage { method, passes }: Stage, explorer: &mut Explorer) -> Result<()> {
+        let (job, mut backward) = (self.job, Backward::new(self.job, method)?);
+        for pass in 1..=passes {
+            let is_first = self.methods.is_empty();
+            if !is_first && job.is_out_of_time() {
+                break;
+            }
+            job.begin_pass(format!("{method}, pass {pass} of {passes}"))?;
+            explorer.gather(&self.weights)?;
+            let mut weights = self.weights.clone();
+            match &mut backward {
+                Some(backward) => backward.pass(explorer, &mut weights, is_first)?,
+                None => Joint::new(job)?.pass(explorer, &mut weights, is_first)?,
+            }
+            // Another pass of one method has seen more, and is kept unless it is plainly worse.
+            let doubt = if self.methods.contains(&method) { 2.0 } else { 0.0 };
+            if is_first || self.lead_of(&weights).map(|lead| lead.mean() > -doubt * lead.std_error())? {
+                self.weights = weights;
+                self.methods.push(method);
+                self.methods.dedup();
+            }
         }
-        job.begin_pass(format!("{}, pass {} of {}", stage.method, pass + 1, stage.passes))?;
-        explorer.gather(weights)?;
-        match &mut backward {
-            Some(backward) => backward.pass(explorer, weights, is_first)?,
-            None => Joint::new(job)?.pass(explorer, weights, is_first)?,
-        }
+        Ok(())
     }
-    Ok(())
+
+    /// How much less `challenger` costs from the start than the best so far, on common paths.
+    fn lead_of(&self, challenger: &Weights) -> Result<Moments> {
+        let Job { model, controller, engine, .. } = *self.job;
+        let paths = Paths::paired(model, |_, now, _| controller.action(now, Mode::Exact));
+        let builder = Builder::new(&[Storage::dated(controller.weight_count())], state_width(model));
+        let (mut runner, draw) = (self.job.load(&builder.total(&paths)?)?, self.job.draws(Purpose::Validation, 1));
+        runner.set_inputs(&starts(engine, model, CONTEST_PAIRS, draw)?.values)?;
+        let mut measure = |policy: &Weights| -> Result<Candidate> {
+            policy.iter().enumerate().try_for_each(|(date, weights)| runner.set_weights(TRAINED, date, weights))?;
+            let losses = runner.run(&Launch::new(0..model.horizon, CONTEST_PAIRS, draw))?;
+            Ok(Candidate { weights: Vec::new(), losses })
+        };
+        let (a, b) = (measure(&self.weights)?, measure(challenger)?);
+        if crate::solver::plan::knob("LEAD", 0.0) > 0.0 { eprintln!("{} -> {} ± {:.1e}, {} steps", a.finite().mean(), b.finite().mean(), a.lead_of(&b).std_error(), self.job.steps()); }
+        Ok(a.lead_of(&b))
+    }
 }

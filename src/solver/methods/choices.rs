@@ -9,7 +9,7 @@
 
 use std::ops::Range;
 
-use costate_sdk::{Expr, Matrix};
+use costate_sdk::Expr;
 
 use crate::{
     Result,
@@ -105,11 +105,7 @@ impl<'a> Chooser<'a> {
             };
             choices.iter().map(of_choice).sum()
         };
-        let loss = Builder::new(&banks, width).function(|scope| {
-            summed(scope, |s, r| {
-                if knob("HARD", 1.0) > 0.0 { r.pick(s.argmax()) } else { soft_regret(s, r) }
-            })
-        })?;
+        let loss = Builder::new(&banks, width).function(|scope| summed(scope, hard_regret))?;
         let gradient = Builder::new(&banks, width).gradient(|scope| summed(scope, soft_regret))?;
         let classifier = Objective::new(job, Subject::Scores, &loss, &gradient)?;
         Ok(Self { job, allowed: job.load(&allowed)?, classifier })
@@ -123,7 +119,7 @@ impl<'a> Chooser<'a> {
         let mut sweep = Sweep {
             pricing,
             task: &task,
-            draws: (0..knob("REP", 2.0) as usize).map(|_| job.draw()).collect(),
+            draws: (0..if job.model.noises.is_empty() { 1 } else { knob("REP", 2.0) as usize }).map(|_| job.draw()).collect(),
             inputs: steering.unforced(date, states),
             regrets: Samples::repeated(&vec![0.0; steering.options], states.count()),
         };
@@ -208,14 +204,28 @@ impl Sweep<'_, '_> {
     }
 }
 
-/// The softmax's expected regret, Σ pᵢ·rᵢ, plus a share of Σ -rᵢ·ln(1 - pᵢ). Both favour the option
-/// of least expected regret. The first is what counts; the second keeps a gradient where the
-/// softmax is sure and wrong.
+/// The softmax's expected regret, Σ pᵢ·rᵢ, plus a share of its [`overconfidence`].
 fn soft_regret(scores: Expr, regrets: Expr) -> Expr {
-    let len = scores.len();
-    let weights = (scores - scores.largest().stop_gradient()).exp();
-    let all_but_own =
-        Matrix::new((0..len).map(|i| (0..len).map(|j| f64::from(i != j)).collect::<Vec<_>>()));
-    let surprise = -((all_but_own * weights + 1e-30) / weights.sum()).ln();
-    regrets.dot(weights / weights.sum() * knob("EX", 1.0) + knob("CE", 0.2) * surprise)
+    regrets.dot((scores - scores.log_sum_exp()).exp()) * knob("EX", 1.0) + knob("CE", 0.2) * overconfidence(scores, regrets) + knob("RG", 0.0) * misfit(scores, regrets)
+}
+
+/// The regret of the option picked, plus enough [`overconfidence`] to show progress that has not
+/// yet changed a pick.
+fn hard_regret(scores: Expr, regrets: Expr) -> Expr {
+    regrets.pick(scores.argmax()) + knob("HC", 0.05) * overconfidence(scores, regrets)
+}
+
+/// Σ -rᵢ·ln(1 - pᵢ). Like the expected regret it favours the best option, but it keeps its gradient
+/// where the softmax is sure and wrong, as a warm start from another date often is.
+fn overconfidence(scores: Expr, regrets: Expr) -> Expr {
+    let (is_first, all) = (Expr::positions(scores.len()).eq(scores.argmax()), scores.log_sum_exp());
+    let without_first = is_first.select(-2.0 * FORCE, scores).log_sum_exp() - all;
+    -regrets.dot(is_first.select(without_first, (1.0 - (scores - all).exp()).ln()))
+}
+
+fn misfit(scores: Expr, regrets: Expr) -> Expr {
+    let allowed = scores.gt(-FORCE);
+    let errors = allowed.select(scores / knob("KAPPA", 8.0) + regrets, 0.0);
+    let centered = allowed.select(errors - errors.sum() / allowed.indicator().sum().max(1.0), 0.0);
+    (centered.square() + knob("HUB", 0.1).powi(2)).sqrt().sum()
 }

@@ -142,7 +142,7 @@ impl<'a> Hybrid<'a> {
         if date + 1 == self.job.model.horizon && !self.job.plan.fits_terminal_cost {
             return Ok(&mut self.last);
         }
-        let later = self.values.weights(date + 1);
+        let later = &self.values.latest;
         self.earlier.policy.freeze(LATER, date, later)?;
         self.earlier.targets.set_weights(LATER, date, later)?;
         Ok(&mut self.earlier)

@@ -6,18 +6,13 @@ use costate_sdk::Expr;
 use crate::{
     Result,
     dynamics::{Mode, Paths, Situation, state_width},
-    engine::{Launch, Purpose},
-    program::{Builder, Storage, TRAINED},
-    simulate::starts,
+    program::{Builder, Storage},
     solver::{
         explore::Explorer,
-        fit::{Candidate, Objective, Subject, Task, banks},
+        fit::{Objective, Subject, Task, banks},
         job::Job,
     },
 };
-
-/// The pairs of paths on which two policies meet.
-const CONTEST_PAIRS: usize = 1 << 15;
 
 pub struct Joint<'a> {
     job: &'a Job<'a>,
@@ -32,8 +27,9 @@ impl<'a> Joint<'a> {
             }
             false => job.controller.action(now, Mode::Relaxed),
         });
-        let (loss, gradient) =
-            (builder(job).total(&paths)?, builder(job).total_gradient(&paths, true)?);
+        let banks = banks(Storage::dated(job.controller.weight_count()), &[]);
+        let builder = || Builder::new(&banks, state_width(job.model));
+        let (loss, gradient) = (builder().total(&paths)?, builder().total_gradient(&paths, true)?);
         Ok(Self { job, objective: Objective::new(job, Subject::AllLevels, &loss, &gradient)? })
     }
 
@@ -69,33 +65,6 @@ impl<'a> Joint<'a> {
             .for_each(|(old, new)| old.copy_from_slice(new));
         self.job.finish_date(0, best.finite().mean())
     }
-
-    /// Whether `challenger` costs less than `holder` from the start, on common validation paths.
-    pub fn wins(job: &Job, challenger: &[Vec<f64>], holder: &[Vec<f64>]) -> Result<bool> {
-        let paths = Paths::paired(job.model, |_, now, _| job.controller.action(now, Mode::Exact));
-        let (mut runner, draw) =
-            (job.load(&builder(job).total(&paths)?)?, job.draws(Purpose::Validation, 1));
-        runner.set_inputs(&starts(job.engine, job.model, CONTEST_PAIRS, draw)?.values)?;
-        let mut measure = |policy: &[Vec<f64>]| -> Result<Candidate> {
-            policy
-                .iter()
-                .enumerate()
-                .try_for_each(|(date, weights)| runner.set_weights(TRAINED, date, weights))?;
-            Ok(Candidate {
-                weights: Vec::new(),
-                losses: runner.run(&Launch::new(0..policy.len(), CONTEST_PAIRS, draw))?,
-            })
-        };
-        let lead = measure(holder)?.lead_of(&measure(challenger)?);
-        if crate::solver::plan::knob("DEBUG", 0.0) > 0.0 {
-            eprintln!("lead {} {}", lead.mean(), lead.std_error());
-        }
-        Ok(lead.mean() > 0.0)
-    }
-}
-
-fn builder(job: &Job) -> Builder {
-    Builder::new(&banks(Storage::dated(job.controller.weight_count()), &[]), state_width(job.model))
 }
 
 /// A path that has failed gives no gradient, but a NaN among a layer's inputs would still spoil the

@@ -14,20 +14,44 @@ use crate::{
     statistics::{Samples, Scaling},
 };
 
+/// A value network is trusted this many standard deviations beyond the states that it was fitted on.
+const TRUSTED_MARGIN: f64 = 1.5;
+/// A target's slope counts only up to this, in standardised units. Near an absorbing state or a pole
+/// the true slope grows without limit, on a stretch too short for a network or a policy to use.
+const STEEPEST_SLOPE: f64 = 10.0;
+
 /// A network from a state to its cost to go.
 #[derive(Clone)]
-pub struct ValueNetwork(pub Network);
+pub struct ValueNetwork {
+    /// The network itself.
+    pub network: Network,
+    /// If the weights end with the lowest and the highest state that is trusted, the state's length.
+    pub fence: Option<usize>,
+}
 
 impl ValueNetwork {
     /// The value of a situation, with the weights of `bank`.
+    ///
+    /// A policy would flee to wherever the network extrapolates a low cost. So beyond the fence the
+    /// network is held still, and the value rises with the square of the distance.
     pub fn at(&self, bank: usize, now: Situation) -> Expr {
-        let [center, scale] = self.0.output_scaling(bank);
-        now.truncate(center + scale * self.0.raw(bank, now.observed()))
+        let Self { network, fence } = self;
+        let [center, scale] = network.output_scaling(bank);
+        let raw = match *fence {
+            None => network.raw(bank, now.observed()),
+            Some(len) => {
+                let [low, high] = [0, len].map(|start| Expr::weights(bank, network.end() + start, len));
+                let state = now.state.clamp(low, high);
+                let beyond = (now.state - state) * network.inverse_input_scale(bank).slice(0..len);
+                network.raw(bank, Situation { state, ..now }.observed()) + beyond.norm_squared()
+            }
+        };
+        now.truncate(center + scale * raw)
     }
 
     /// The bank that holds one date's weights.
     pub fn bank(&self) -> Storage {
-        Storage::shared(self.0.end())
+        Storage::shared(self.network.end() + 2 * self.fence.unwrap_or(0))
     }
 }
 
@@ -42,19 +66,19 @@ pub struct Regression<'a> {
     with_gradients: bool,
     /// The latest weights of each date, up to and including the horizon.
     weights: Vec<Option<Vec<f64>>>,
+    /// Those of the date fitted last, with their fence.
+    pub latest: Vec<f64>,
 }
 
 impl<'a> Regression<'a> {
     pub fn new(job: &'a Job<'a>) -> Result<Self> {
         let Job { model, plan, .. } = *job;
-        let with_gradients = plan.survey.is_smooth
-            && (plan.survey.map.has_levels() || crate::solver::plan::knob("SOB", 1.0) > 0.0);
-        let network = ValueNetwork(Network::new(&plan.shape(model, Skip::Quadratic), 1, 0));
+        let with_gradients = plan.survey.is_smooth && (plan.survey.map.has_levels() || crate::solver::plan::knob("SOB", 1.0) > 0.0);
+        let network = Network::new(&plan.shape(model, Skip::Quadratic), 1, 0);
         let input_len = 1 + state_width(model) * if with_gradients { 2 } else { 1 };
-        let builder = || Builder::new(&banks(network.bank(), &[]), input_len);
+        let builder = || Builder::new(&banks(Storage::shared(network.end()), &[]), input_len);
         let loss = |scope: &Scope| {
-            error(
-                &network.0,
+            error(&network,
                 Situation::of_input(model, scope),
                 scope.input(),
                 plan.settings.value_loss,
@@ -66,7 +90,9 @@ impl<'a> Regression<'a> {
             &builder().function(loss)?,
             &builder().gradient(loss)?,
         )?;
-        Ok(Self { job, network, objective, with_gradients, weights: vec![None; model.horizon + 2] })
+        let fence = plan.survey.map.has_levels().then_some(state_width(model));
+        let (network, weights) = (ValueNetwork { network, fence }, vec![None; model.horizon + 2]);
+        Ok(Self { job, network, objective, with_gradients, weights, latest: Vec::new() })
     }
 
     /// What a program must output to be a target, given the terms of the cost to go from `state`.
@@ -77,18 +103,14 @@ impl<'a> Regression<'a> {
             .sum()
     }
 
-    /// The weights last fitted for `date`.
-    pub fn weights(&self, date: usize) -> &[f64] {
-        self.weights[date].as_ref().expect("dates are fitted from the last")
-    }
-
     /// Fits the network of `date` to the [targets](Self::target) of these states.
     pub fn fit(&mut self, date: usize, states: &Samples, targets: Vec<f64>) -> Result<()> {
         let targets = Samples { width: targets.len() / states.count(), values: targets };
-        let inputs = &states.beside(&targets).finite();
+        let all = states.beside(&targets);
+        let inputs = &Samples::from_rows(all.width, all.rows().filter(|row| row[states.width].is_finite()));
         if inputs.count() < states.count() / 2 {
             let advice =
-                "look for a cost, or a slope of it, that is undefined in many states".into();
+                "look for a cost that is undefined in many states".into();
             return Err(Error::Diverged { date, quantity: "the cost to go".into(), advice });
         }
         let values = inputs.column(states.width);
@@ -96,20 +118,28 @@ impl<'a> Regression<'a> {
             center: vec![values.mean()],
             scale: vec![values.scale(self.job.plan.precision)],
         };
-        let trainee = &Trainee(vec![(&self.network.0, outputs)]);
+        let trainee = &Trainee(vec![(&self.network.network, outputs)]);
         let (own, later) = (self.weights[date].as_ref(), self.weights[date + 1].as_ref());
-        let starts =
-            trainee.starts(own, later, &self.job.input_scaling(date, states)?, self.job.draw());
-        let task = Task {
-            trainee,
-            dates: date..date + 1,
-            inputs,
-            starts,
-            is_cold: own.or(later).is_none(),
-        };
-        self.weights[date] = Some(self.objective.minimise(&task)?.weights);
+        let scaling = self.job.input_scaling(date, states)?;
+        let starts = trainee.starts(own, later, &scaling, self.job.draw());
+        let task = Task { trainee, dates: date..date + 1, inputs, starts, is_cold: own.or(later).is_none() };
+        let weights = self.objective.minimise(&task)?.weights;
+        self.latest = [weights.clone(), fence(states, &scaling)].concat();
+        self.weights[date] = Some(weights);
         Ok(())
     }
+}
+
+/// The lowest value of each state element that is trusted, and then the highest.
+fn fence(states: &Samples, scaling: &Scaling) -> Vec<f64> {
+    let end = |side: f64| {
+        let mut ends = vec![f64::NEG_INFINITY; states.width];
+        for row in states.rows() {
+            ends.iter_mut().zip(row).for_each(|(end, value)| *end = end.max(side * value));
+        }
+        ends.into_iter().zip(&scaling.scale).map(move |(end, scale)| side * (end + TRUSTED_MARGIN * scale))
+    };
+    end(-1.0).chain(end(1.0)).collect()
 }
 
 /// The loss on a row that holds a state, its target and perhaps the target's gradient, all measured
@@ -121,7 +151,9 @@ fn error(network: &Network, now: Situation, row: Expr, loss: ValueLoss) -> Expr 
     if row.len() > len + 1 {
         let slope = differentiate(&[(raw, 1.0.into())], &[now.state], None).inputs[0];
         let per_unit = network.inverse_input_scale(TRAINED).slice(0..len);
-        errors = Expr::concat([errors, (slope - row.slice(len + 1..row.len()) / scale) / per_unit]);
+        let wanted = row.slice(len + 1..row.len()) / (scale * per_unit);
+        let slope_errors = wanted.abs().le(crate::solver::plan::knob("STEEP", STEEPEST_SLOPE)).select(slope / per_unit - wanted, 0.0);
+        errors = Expr::concat([errors, slope_errors * crate::solver::plan::knob("SW", 1.0)]);
     }
     let errors = errors.binary(Binary::ClipGradient, gradient_limit());
     match loss {
