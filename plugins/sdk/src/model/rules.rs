@@ -1,7 +1,7 @@
 //! Declaring what must hold, what should hold, and when an episode ends.
 
 use super::{Constraint, Model, Requirement};
-use crate::{Condition, Expr};
+use crate::{Condition, Expr, symbolic::fail};
 
 impl Model {
     /// Rules out the options for which `condition` fails, to within
@@ -26,7 +26,7 @@ impl Model {
         let (value, limit) = (value.into(), limit.into());
         let shortfall = (limit - value).max(0.0);
         let breach = value.ge(limit).lenient().select(0.0, shortfall);
-        self.constrain(name, breach, weight * shortfall.sum());
+        self.constrain(name, breach, weight, shortfall.sum());
     }
 
     /// Asks for `value` ≤ `limit`. Training pays `weight` per unit of excess.
@@ -40,7 +40,7 @@ impl Model {
     #[track_caller]
     pub fn balance(&self, name: &str, gap: Expr, tolerance: f64, weight: f64) {
         let breach = gap.abs().le(tolerance).select(0.0, gap.abs());
-        self.constrain(name, breach, weight * gap.norm_squared());
+        self.constrain(name, breach, weight, gap.norm_squared());
     }
 
     /// Ends the episode after any step in which `condition` holds. That step's cost is paid, and
@@ -52,8 +52,12 @@ impl Model {
     }
 
     #[track_caller]
-    fn constrain(&self, name: &str, breach: Expr, penalty: Expr) {
-        let (name, breach, penalty) = (name.to_owned(), breach.largest().id(), penalty.id());
+    fn constrain(&self, name: &str, breach: Expr, weight: f64, size: Expr) {
+        if !(0.0..f64::INFINITY).contains(&weight) {
+            fail(format_args!("the weight of `{name}` must be finite and not negative"));
+        }
+        let (name, breach, penalty) =
+            (name.to_owned(), breach.largest().id(), (weight * size).id());
         self.0.borrow_mut().constraints.push(Constraint { name, breach, penalty });
     }
 }

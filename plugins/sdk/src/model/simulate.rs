@@ -1,6 +1,6 @@
 //! Runs a model on plain numbers, so that its author can test it.
 
-use super::{Definition, Role};
+use super::{Definition, Role, Sense};
 use crate::{Result, ensure, graph::NodeId};
 
 /// The outcome of one step.
@@ -16,6 +16,13 @@ pub struct Step {
     pub feasible: bool,
     /// How far each constraint is broken.
     pub breaches: Vec<f64>,
+}
+
+impl Step {
+    /// The step's reward, which is minus its cost.
+    pub fn reward(&self) -> f64 {
+        Sense::Reward.report(self.cost)
+    }
 }
 
 impl Definition {
