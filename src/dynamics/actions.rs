@@ -5,7 +5,11 @@
 
 use std::ops::Range;
 
-use costate_sdk::{Definition, Expr, graph::Unary, model::Kind};
+use costate_sdk::{
+    Definition, Expr,
+    graph::Unary,
+    model::{Kind, whole_limits},
+};
 
 use super::{Situation, feasibility::Feasibility};
 
@@ -69,12 +73,11 @@ impl ActionMap {
     /// The map that scores choices, and each whole number that has at most `most_values(index)`
     /// values. Everything else is a level with closed bounds.
     pub fn new(model: &Definition, most_values: impl Fn(usize) -> usize) -> Self {
-        let constants = model.constants();
         let forms = model.actions.iter().enumerate().map(|(index, action)| {
-            let ends = (&constants[action.low.index()][..], &constants[action.high.index()][..]);
+            let ends = [action.low, action.high].map(|end| model.graph.constant(end));
             match (&action.kind, ends) {
                 (Kind::Choice(options), _) => Form::Options { first: 0.0, count: options.len() },
-                (Kind::Whole, (&[first], &[last]))
+                (Kind::Whole, [Some(first), Some(last)])
                     if action.len == 1 && last - first < most_values(index) as f64 =>
                 {
                     Form::Options { first, count: (last - first) as usize + 1 }
@@ -164,9 +167,14 @@ pub(super) fn settle(
         [true, false] => low + distance(proposal, high - low, tether),
         [false, true] => high - distance(proposal, high - low, tether),
     };
-    let level =
-        if action.kind == Kind::Whole && mode == Mode::Exact { level.round() } else { level };
-    if open == [false; 2] || mode != Mode::Exact { level } else { level.clamp(low, high) }
+    match mode {
+        Mode::Exact if action.kind == Kind::Whole => {
+            let [least, greatest] = whole_limits([low, high]);
+            level.round().clamp(least, greatest)
+        }
+        Mode::Exact if open != [false; 2] => level.clamp(low, high),
+        _ => level,
+    }
 }
 
 fn clamp(proposal: Expr, low: Expr, high: Expr, tether: impl Fn(Expr) -> Expr) -> Expr {
@@ -199,5 +207,11 @@ fn share(proposal: Expr, total: Expr, exact: bool, tether: impl Fn(Expr) -> Expr
         (tether((proposal - (binds * cut).stop_gradient()).min(0.0)), amounts.gt(0.0).indicator());
     let sum = amounts.sum();
     let rescale = (sum.gt(total) | (binds * sum).gt(0.0)).select(total / sum, 1.0);
-    amounts * rescale + pull - binds * used * pull.sum() / used.sum().max(1.0)
+    let each = used / used.sum().max(1.0);
+    let shares = amounts * rescale + pull - binds * each * pull.sum();
+    if exact {
+        return shares;
+    }
+    // A budget that need not be used up is a bound too, so what is cut off is tethered to it.
+    shares + used * tether(binds * each.dot(proposal - amounts.stop_gradient()))
 }

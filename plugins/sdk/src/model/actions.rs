@@ -37,14 +37,11 @@ impl Model {
     /// Declares a vector of whole numbers.
     #[track_caller]
     pub fn wholes(&self, name: &str, len: usize, bounds: impl Bounds) -> Expr {
-        let [low, high] = bounds.limits();
-        let slack = |end: Expr| (TOLERANCE * end.abs().max(1.0)).min(0.01);
-        self.declare(
-            name,
-            len,
-            [(low - slack(low)).ceil(), (high + slack(high)).floor()],
-            Kind::Whole,
-        )
+        let limits = bounds.limits();
+        let rounded = whole_limits(limits);
+        // A bound that varies is kept as it is, because training needs its slope.
+        let end = |i: usize| if rounded[i].constant().is_some() { rounded[i] } else { limits[i] };
+        self.declare(name, len, [end(0), end(1)], Kind::Whole)
     }
 
     /// Declares `len` amounts, none negative, that sum to exactly `total`.
@@ -114,6 +111,8 @@ impl Model {
         let index = {
             let mut draft = self.0.borrow_mut();
             if !one_sided && low.constant().and(high.constant()).is_none() {
+                let [low, high] =
+                    if kind == Kind::Whole { whole_limits([low, high]) } else { [low, high] };
                 let met = low.le(high).lenient().all().indicator().id();
                 let name = format!("the bounds of {name}");
                 draft.requirements.push(Requirement { name, met, of_bounds: true });
@@ -146,4 +145,11 @@ impl Choice {
     pub fn index(&self) -> Expr {
         self.index
     }
+}
+
+/// The least and the greatest whole number within these limits, to within [`TOLERANCE`].
+#[track_caller]
+pub fn whole_limits([low, high]: [Expr; 2]) -> [Expr; 2] {
+    let slack = |end: Expr| (TOLERANCE * end.abs().max(1.0)).min(0.01);
+    [(low - slack(low)).ceil(), (high + slack(high)).floor()]
 }

@@ -10,7 +10,7 @@ mod rules;
 mod simulate;
 mod validate;
 
-pub use actions::Choice;
+pub use actions::{Choice, whole_limits};
 pub use bounds::Bounds;
 pub use builder::Model;
 pub use definition::{
