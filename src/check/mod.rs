@@ -11,10 +11,7 @@ mod trial;
 
 use std::num::NonZeroUsize;
 
-use costate_sdk::{
-    Definition,
-    model::{Kind, Role},
-};
+use costate_sdk::{Definition, model::Role};
 pub use grids::Grid;
 pub use jumps::{Jump, Timing};
 pub use pilot::Extent;
@@ -76,14 +73,17 @@ pub struct Survey {
 /// Checks a model. Only a fault of the machine is an error: the model's faults are in the report.
 pub fn check(model: &Definition, seed: u64, threads: Option<NonZeroUsize>) -> Result<Report> {
     let engine = CpuEngine::new(threads)?;
-    let report = inspect(model, &engine, seed, ActionMap::new(model, |_| FEW_VALUES))?;
-    let is_whole = |action: usize| model.actions[action].kind == Kind::Whole;
-    let jumps = |action| report.jumps.iter().any(|jump| jump.actions.contains(&action));
-    if !(0..model.actions.len()).any(|action| is_whole(action) && jumps(action)) {
-        return Ok(report);
+    let mut most_values = vec![FEW_VALUES; model.actions.len()];
+    // The search reports one jump at a time, so scoring one whole number may uncover another's.
+    loop {
+        let map = ActionMap::new(model, |action| most_values[action]);
+        let report = inspect(model, &engine, seed, map.clone())?;
+        let jumping = report.jumps.iter().flat_map(|jump| &jump.actions);
+        jumping.for_each(|&action| most_values[action] = MOST_VALUES);
+        if ActionMap::new(model, |action| most_values[action]) == map {
+            return Ok(report);
+        }
     }
-    let map = ActionMap::new(model, |action| if jumps(action) { MOST_VALUES } else { FEW_VALUES });
-    inspect(model, &engine, seed, map)
 }
 
 fn inspect(model: &Definition, engine: &CpuEngine, seed: u64, closed: ActionMap) -> Result<Report> {

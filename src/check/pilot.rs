@@ -36,6 +36,7 @@ pub struct Step {
     pub state: Vec<f64>,
     pub action: Vec<f64>,
     pub noise: Vec<f64>,
+    pub next: Vec<f64>,
 }
 
 pub struct Pilot {
@@ -124,6 +125,7 @@ impl Pilot {
             state: record.state[..len].to_vec(),
             action: record.action.to_vec(),
             noise: record.noise.to_vec(),
+            next: record.next[..len].to_vec(),
         }));
     }
 }
