@@ -34,6 +34,10 @@ pub fn divergence(model: &Definition, date: usize, record: Record) -> Error {
     if !record.cost.is_finite() {
         return diverged(date, "the cost".into(), during(vec![model.cost]));
     }
+    if !record.penalty.is_finite() {
+        let roots = model.constraints.iter().map(|constraint| constraint.penalty).collect();
+        return diverged(date, "a constraint".into(), during(roots));
+    }
     let advice = explain(model, date + 1, record.next, None, &[model.terminal_cost]);
     diverged(date + 1, "the terminal cost".into(), advice)
 }

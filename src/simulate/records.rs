@@ -12,6 +12,8 @@ use crate::{
 
 /// With fewer sound steps than one in this many, the fault is the model's and not exploration's.
 const FEWEST_SOUND: usize = 8;
+/// The single numbers that a row begins with.
+const SCALARS: usize = 5;
 
 /// The steps that many paths took at one date.
 pub struct Records<'a> {
@@ -33,6 +35,8 @@ pub struct Record<'r> {
     pub noise: &'r [f64],
     /// The cost.
     pub cost: f64,
+    /// What training adds to it for broken constraints.
+    pub penalty: f64,
     /// The terminal cost, at the last date of an episode that goes on, and else zero.
     pub terminal_cost: f64,
     /// Whether the episode goes on.
@@ -48,14 +52,14 @@ impl<'a> Records<'a> {
         let after = now.then(step.next);
         let is_paid = after.date.eq(now.model.horizon as f64) & step.goes_on.gt(0.0);
         let terminal_cost = is_paid.select(after.terminal_cost(), 0.0);
-        let scalars = [step.cost, terminal_cost, step.goes_on, now.unmet(action)];
+        let scalars = [step.cost, terminal_cost, step.goes_on, now.unmet(action), step.penalty];
         Expr::concat(scalars.into_iter().chain([now.state, action, step.next]).chain(step.noises))
     }
 
     /// From the outputs of a program that [`trace`](Self::trace) wrote.
     pub fn new(model: &'a Definition, date: usize, values: Vec<f64>) -> Self {
         let noise_len: usize = model.noises.iter().map(|noise| noise.len).sum();
-        let width = 4 + 2 * state_width(model) + model.action_len() + noise_len;
+        let width = SCALARS + 2 * state_width(model) + model.action_len() + noise_len;
         Self { model, date, rows: Samples { width, values } }
     }
 
@@ -63,7 +67,7 @@ impl<'a> Records<'a> {
     pub fn iter(&self) -> impl Iterator<Item = Record<'_>> + Clone {
         let (states, actions) = (state_width(self.model), self.model.action_len());
         self.rows.rows().map(move |row| {
-            let (state, rest) = row[4..].split_at(states);
+            let (state, rest) = row[SCALARS..].split_at(states);
             let (action, rest) = rest.split_at(actions);
             let (next, noise) = rest.split_at(states);
             let (goes_on, unmet) = (row[2] != 0.0, (row[3] as usize).checked_sub(1));
@@ -73,6 +77,7 @@ impl<'a> Records<'a> {
                 next,
                 noise,
                 cost: row[0],
+                penalty: row[4],
                 terminal_cost: row[1],
                 goes_on,
                 unmet,
@@ -130,7 +135,7 @@ impl Record<'_> {
         let finite =
             |values: &[f64]| values.iter().fold(true, |all, value| all & value.is_finite());
         self.unmet.is_none()
-            && finite(&[self.cost, self.terminal_cost])
+            && finite(&[self.cost, self.penalty, self.terminal_cost])
             && finite(self.action)
             && (!self.goes_on || finite(self.next))
     }
