@@ -56,6 +56,10 @@ pub use mdp::{Mdp, Request, respond};
 pub use model::{Definition, Model};
 pub use symbolic::{Condition, Curve, Expr, Matrix, Surface, Table};
 
+#[cfg(doctest)]
+#[doc = include_str!("../../../docs/modelling.md")]
+struct ModellingPage;
+
 /// Everything that a model needs: `use costate_sdk::prelude::*;`.
 pub mod prelude {
     pub use crate::{
