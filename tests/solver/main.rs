@@ -1,8 +1,21 @@
 //! Training and evaluation through the library, on problems with known answers.
 
 mod accuracy;
+mod budgets;
+mod choices;
+mod constraints;
+mod episodes;
 mod evaluation;
+mod exact;
+mod jumps;
+mod laws;
+mod methods;
+mod porting;
+mod report;
 mod robustness;
+mod settings;
+mod units;
+mod wholes;
 
 use std::{ops::ControlFlow::Continue, sync::Arc};
 
