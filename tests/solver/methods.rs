@@ -52,7 +52,8 @@ impl Method {
     }
 }
 
-/// Makes tests of functions that take a [`Method`]: by default, one for each named algorithm.
+/// Makes tests of functions that take a [`Method`]: by default, one for each named algorithm. The
+/// full suite adds `auto`, and libtorch.
 macro_rules! test_methods {
     ($($test:ident),* $(,)?) => {$(
         test_methods!($test: nncontpi Nncontpi, hybrid_now HybridNow, hybrid_laterq HybridLaterq);
@@ -67,6 +68,12 @@ macro_rules! test_methods {
             fn $name() {
                 super::$test(Method { algorithm: Algorithm::$algorithm, device: Device::Cpu });
             })*
+
+            #[test]
+            #[ignore = "repeats the named algorithms that it is made of"]
+            fn auto() {
+                super::$test(Method { algorithm: Algorithm::Auto, device: Device::Cpu });
+            }
 
             #[cfg(feature = "torch")]
             #[test]
