@@ -263,7 +263,7 @@ impl Subject {
             Self::Levels => (knob("LS", 96.0) as usize, rate),
             Self::AllLevels if is_cold => (32, rate),
             Self::AllLevels => (knob("JS", 128.0) as usize, rate * knob("JR", 0.1)),
-            Self::Scores => (knob("SS", 256.0) as usize, rate * knob("SR", 1.0)),
+            Self::Scores => (knob("SS", 128.0) as usize, rate * knob("SR", 1.0)),
             Self::Value => (knob("VS", 128.0) as usize, rate * knob("VR", 1.0)),
         };
         (if is_cold { 4 * steps } else { steps }, rate)
@@ -273,7 +273,7 @@ impl Subject {
     fn tolerance(self, best: &Candidate, spread: f64) -> f64 {
         match self {
             Self::Levels | Self::AllLevels => 1e-4 * spread,
-            Self::Scores => knob("ST", 0.2) * best.finite().mean() + knob("SA", 1e-4),
+            Self::Scores => knob("ST", 0.25) * best.finite().mean() + knob("SA", 1e-3),
             Self::Value => knob("VT", 0.2) * best.finite().mean() + knob("VA", 1e-6),
         }
     }

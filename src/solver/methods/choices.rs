@@ -15,7 +15,7 @@ use crate::{
     Result,
     dynamics::{Decided, Mode, Situation, state_width},
     engine::{Draw, Launch, Runner},
-    program::{Builder, Scope, Storage, TRAINED},
+    program::{Builder, Scope, Storage, TRAINED, Variate},
     simulate::Nudge,
     solver::{
         fit::{Objective, Subject, Task, banks},
@@ -124,14 +124,10 @@ impl<'a> Chooser<'a> {
             regrets: Samples::repeated(&vec![0.0; steering.options], states.count()),
         };
         self.allowed.set_weights(TRAINED, date, &task.starts[0])?;
-        let mut cost = 0.0;
-        for options in
-            choices.iter().cycle().take(if choices.len() > 1 { 2 * choices.len() } else { 1 })
-        {
-            self.allowed.set_inputs(&sweep.inputs.values)?;
-            let values =
-                self.allowed.run(&Launch::new(date..date + 1, states.count(), job.draw()))?;
-            cost = sweep.price(options, &Samples { width: steering.options, values })?;
+        let mut cost = sweep.price_each(&choices, &mut *self.allowed)?;
+        if choices.len() > 1 {
+            sweep.try_swaps(&choices, job)?;
+            cost = sweep.price_each(&choices, &mut *self.allowed)?;
         }
         let mut regrets = sweep.regrets;
         let typical =
@@ -158,14 +154,49 @@ struct Sweep<'s, 'a> {
 }
 
 impl Sweep<'_, '_> {
+    /// Prices each choice in turn, and returns the mean cost of the best options.
+    fn price_each(&mut self, choices: &[Range<usize>], allowed: &mut dyn Runner) -> Result<f64> {
+        let (date, mut cost) = (self.task.dates.start, 0.0);
+        for options in choices {
+            allowed.set_inputs(&self.inputs.values)?;
+            let values = allowed.run(&Launch::new(date..date + 1, self.inputs.count(), self.draws[0]))?;
+            cost = self.price(options, &Samples { width: self.regrets.width, values })?;
+        }
+        Ok(cost)
+    }
+
+    /// Changing one choice at a time stalls where two must change together. So each state also
+    /// tries two changes at random, and the options that another state has settled on, by turns.
+    fn try_swaps(&mut self, choices: &[Range<usize>], job: &Job) -> Result<()> {
+        let (first_bonus, count) = (self.task.inputs.width, self.inputs.count());
+        let mut least = self.mean_losses()?;
+        for turn in 0..knob("SWAPS", 4.0) as usize * choices.len() {
+            let (best, dice) = (self.inputs.clone(), Samples::random(job.draw(), Variate::Uniform, count, 4));
+            for (input, dice) in self.inputs.rows_mut().zip(dice.rows()) {
+                let (bonuses, roll) = (&mut input[first_bonus..], |die: usize, sides: usize| (dice[die] * sides as f64) as usize);
+                if turn % 2 == 1 {
+                    bonuses.copy_from_slice(&best.values[roll(0, count) * best.width..][first_bonus..best.width]);
+                    continue;
+                }
+                for die in [0, 2] {
+                    let options = &mut bonuses[choices[roll(die, choices.len())].clone()];
+                    options.rotate_right(1 + roll(die + 1, options.len() - 1));
+                }
+            }
+            let losses = self.mean_losses()?;
+            for ((input, best), (least, loss)) in self.inputs.rows_mut().zip(best.rows()).zip(least.iter_mut().zip(losses)) {
+                if loss < *least { *least = loss } else { input.copy_from_slice(best) }
+            }
+        }
+        Ok(())
+    }
+
     /// Prices the options of one choice, notes their regrets, forces the best from now on, and
     /// returns its mean cost.
     fn price(&mut self, options: &Range<usize>, allowed: &Samples) -> Result<f64> {
         let first_bonus = self.task.inputs.width;
         let force = |row: &mut [f64], chosen: usize| {
-            options.clone().for_each(|option| {
-                row[first_bonus + option] = if option == chosen { FORCE } else { 0.0 }
-            });
+            options.clone().for_each(|option| row[first_bonus + option] = if option == chosen { FORCE } else { 0.0 });
         };
         let mut costs = Vec::new();
         for option in options.clone() {
@@ -206,7 +237,7 @@ impl Sweep<'_, '_> {
 
 /// The softmax's expected regret, Σ pᵢ·rᵢ, plus a share of its [`overconfidence`].
 fn soft_regret(scores: Expr, regrets: Expr) -> Expr {
-    regrets.dot((scores - scores.log_sum_exp()).exp()) * knob("EX", 1.0) + knob("CE", 0.2) * overconfidence(scores, regrets) + knob("RG", 0.0) * misfit(scores, regrets)
+    regrets.dot((scores - scores.log_sum_exp()).exp()) * knob("EX", 1.0) + knob("CE", 0.2) * overconfidence(scores, regrets) + knob("RG", 0.5) * misfit(scores, regrets)
 }
 
 /// The regret of the option picked, plus enough [`overconfidence`] to show progress that has not
@@ -223,9 +254,11 @@ fn overconfidence(scores: Expr, regrets: Expr) -> Expr {
     -regrets.dot(is_first.select(without_first, (1.0 - (scores - all).exp()).ln()))
 }
 
+/// The squared error of each option's score, below the first, as an estimate of its extra regret.
+/// Every state then says something of where a boundary lies, not only those on its wrong side. The
+/// weights favour close calls, and depend on the scores alone, so noise in a regret brings no bias.
 fn misfit(scores: Expr, regrets: Expr) -> Expr {
-    let allowed = scores.gt(-FORCE);
-    let errors = allowed.select(scores / knob("KAPPA", 8.0) + regrets, 0.0);
-    let centered = allowed.select(errors - errors.sum() / allowed.indicator().sum().max(1.0), 0.0);
-    (centered.square() + knob("HUB", 0.1).powi(2)).sqrt().sum()
+    let gaps = (scores.largest() - scores) / knob("KAPPA", 8.0);
+    let errors = gaps - (regrets - regrets.pick(scores.argmax()));
+    scores.gt(-FORCE).select(errors.square() / (gaps.stop_gradient() + knob("HUB", 0.1)), 0.0).sum()
 }
