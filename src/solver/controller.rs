@@ -15,6 +15,9 @@ use crate::{
     statistics::Scaling,
 };
 
+/// Scores differ by far more than outputs of order one do.
+const SCORE_GAIN: f64 = 4.0;
+
 /// A policy's networks, with their weights in the first bank.
 pub struct Controller {
     map: ActionMap,
@@ -109,7 +112,7 @@ impl Controller {
     /// If the model has no choice.
     pub fn scores(&self, now: Situation) -> Expr {
         self.scorer.as_ref().expect("the model has a choice").raw(TRAINED, now.observed())
-            * super::plan::knob("SG", 4.0)
+            * SCORE_GAIN
     }
 }
 

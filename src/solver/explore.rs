@@ -3,7 +3,7 @@
 //! Every training state is one that the dynamics reached, or one that the model itself offers. So
 //! none is outside the model's domain, and a whole-numbered state stays whole.
 
-use super::{job::Job, plan::knob};
+use super::job::Job;
 use crate::{
     Result,
     dynamics::{Form, Mode, Situation, state_width},
@@ -18,6 +18,10 @@ const RESTART_EVERY: usize = 8;
 /// One state in this many is kept from the pass before, or the policy would forget the states that
 /// it has learnt to avoid.
 const KEEP_EVERY: usize = 32;
+/// Choices alone keep more. Far states cost levels their precision, but do a classifier no harm.
+const KEEP_EVERY_FOR_CHOICES: usize = 3;
+/// A path's offset lasts this many dates. For longer, it would pin the path to the state's edge.
+const OFFSET_LIFE: usize = 24;
 /// One state in this many is spread over the model's typical ranges.
 const TYPICAL_EVERY: usize = 4;
 /// A state is crowded if it holds more than one path in this many.
@@ -65,11 +69,6 @@ impl<'a> Explorer<'a> {
         Ok(self.job.controller.trainee(&self.actions).initial(self.job.draw(), &inputs))
     }
 
-    /// How many times states have been gathered.
-    pub fn passes(&self) -> usize {
-        self.passes
-    }
-
     pub fn states(&self, date: usize) -> &Samples {
         &self.states[date]
     }
@@ -84,9 +83,14 @@ impl<'a> Explorer<'a> {
             self.rescale_actions(policy)?;
         }
         self.passes += 1;
-        let offsets = self.stepper.offsets(self.job.draw(), self.job.plan.states);
+        let keep_every =
+            if self.job.plan.survey.map.has_levels() { KEEP_EVERY } else { KEEP_EVERY_FOR_CHOICES };
+        let mut offsets = self.stepper.offsets(self.job.draw(), self.job.plan.states);
         let mut states = self.spread_start(policy, &offsets)?;
         for (date, weights) in policy.iter().enumerate() {
+            if date % OFFSET_LIFE == OFFSET_LIFE - 1 {
+                offsets = self.stepper.offsets(self.job.draw(), states.count());
+            }
             self.offer_states(date, &mut states)?;
             let records = self.step(date, weights, &states, self.level(), &offsets)?;
             let mut own = records.feasible_states();
@@ -94,8 +98,7 @@ impl<'a> Explorer<'a> {
             thin_crowd(&mut states, &own);
             match self.states.get_mut(date) {
                 Some(earlier) => {
-                    let slots =
-                        own.rows_mut().skip(1).step_by(knob("KEEP", KEEP_EVERY as f64) as usize);
+                    let slots = own.rows_mut().skip(1).step_by(keep_every);
                     slots.zip(earlier.rows()).for_each(|(slot, kept)| slot.copy_from_slice(kept));
                     *earlier = own;
                 }
@@ -120,7 +123,7 @@ impl<'a> Explorer<'a> {
     }
 
     fn level(&self) -> f64 {
-        knob("DECAY", LEVEL_DECAY).powi(self.passes as i32 - 1)
+        LEVEL_DECAY.powi(self.passes as i32 - 1)
     }
 
     /// Scales each level by its spread under `policy`, but lets it shrink only so fast.
@@ -224,7 +227,12 @@ impl<'a> Explorer<'a> {
 fn thin_crowd(states: &mut Samples, earlier: &Samples) {
     let witnesses: Vec<&[f64]> = states.rows().step_by((states.count() / 64) | 1).collect();
     let copies = |state: &&[f64]| witnesses.iter().filter(|other| other == &state).count();
-    let Some(crowded) = witnesses.iter().copied().max_by_key(copies).filter(|state| copies(state) * CROWD > witnesses.len()) else {
+    let Some(crowded) = witnesses
+        .iter()
+        .copied()
+        .max_by_key(copies)
+        .filter(|state| copies(state) * CROWD > witnesses.len())
+    else {
         return;
     };
     let crowded = crowded.to_vec();

@@ -12,13 +12,13 @@ use crate::{
 
 /// The numbers that all dates' training states may take together: 240 MB.
 const STATE_BUDGET: usize = 30_000_000;
+/// The training states that all dates and choices share, within limits per date.
+const PRICED_STATES: usize = 400_000;
+/// Networks with more inputs than this are made wider.
+const FEW_INPUTS: usize = 16;
 /// Beyond these horizons, whole paths cost `auto` more than they gain.
 const LONGEST_JOINT: usize = 400;
 const LONGEST_NNCONTPI: usize = 16;
-
-pub fn knob(name: &str, default: f64) -> f64 {
-    std::env::var(name).map_or(default, |v| v.parse().unwrap())
-}
 
 pub struct Plan {
     pub settings: Settings,
@@ -59,20 +59,15 @@ impl Plan {
             return Err(Error::Unsupported(message.into()));
         }
         let inputs = observed_width(model);
-        let widths = settings.widths.clone().unwrap_or(vec![
-            if inputs <= 16 {
-                32
-            } else {
-                knob("WIDE", 64.0) as usize
-            };
-            2
-        ]);
+        let widths =
+            settings.widths.clone().unwrap_or(vec![if inputs <= FEW_INPUTS { 32 } else { 48 }; 2]);
         // A step of Adam moves every weight by about the rate, so wide layers need a lower one.
         let fan_in = widths.iter().copied().fold(inputs.max(32), usize::max);
-        let rate = knob("RATE", 1.0) * settings.optimizer.rate() * 32.0 / fan_in as f64;
+        let rate = settings.optimizer.rate() * 32.0 / fan_in as f64;
         // Only the few states near a boundary between options say where it lies.
         let pricings = model.horizon * survey.map.choices().len();
-        let wanted = (knob("POOL", 600_000.0) as usize).checked_div(pricings).map_or(8192, |share| share.clamp(8192, 1 << 16));
+        let wanted =
+            PRICED_STATES.checked_div(pricings).map_or(8192, |share| share.clamp(8192, 1 << 16));
         let affordable = STATE_BUDGET / (model.horizon * state_width(model));
         Ok(Self {
             stages: stages(model, settings, &survey, jumps.is_empty()),
@@ -124,9 +119,8 @@ fn stages(
     is_pathwise: bool,
 ) -> Vec<Stage> {
     let stage = |method, passes| Stage { method, passes };
-    let passes = settings.passes.unwrap_or(3);
     if settings.algorithm != Algorithm::Auto {
-        return vec![stage(settings.algorithm, passes)];
+        return vec![stage(settings.algorithm, settings.passes.unwrap_or(3))];
     }
     let has_choices = survey.map.option_count() > 0;
     let follow_up = match model.horizon {
@@ -135,9 +129,13 @@ fn stages(
         2..=LONGEST_JOINT if survey.map.has_levels() => Some(Algorithm::Joint),
         _ => None,
     };
-    let first = stage(Algorithm::HybridNow, passes);
-    [first]
-        .into_iter()
-        .chain(follow_up.filter(|_| knob("FOLLOW", 1.0) > 0.0).map(|method| stage(method, 1)))
-        .collect()
+    // With many inputs a value network is dear and rough, and the follow-up does more for the time.
+    let passes = match follow_up {
+        Some(_) if observed_width(model) > FEW_INPUTS => 1,
+        // Passes mostly refine the levels' scale, which a long run of pure choices can do without.
+        None if model.horizon > LONGEST_JOINT && !survey.map.has_levels() => 1,
+        _ => 3,
+    };
+    let first = stage(Algorithm::HybridNow, settings.passes.unwrap_or(passes));
+    [first].into_iter().chain(follow_up.map(|method| stage(method, 1))).collect()
 }

@@ -1,6 +1,13 @@
 //! Runs the stages of a plan, and keeps the best policy.
 
-use super::{Algorithm, explore::Explorer, fit::Candidate, job::Job, methods::{Backward, Joint}, plan::Stage};
+use super::{
+    Algorithm,
+    explore::Explorer,
+    fit::Candidate,
+    job::Job,
+    methods::{Backward, Joint},
+    plan::Stage,
+};
 use crate::{
     Error, Result,
     dynamics::{Mode, Paths, state_width},
@@ -19,7 +26,8 @@ pub type Weights = Vec<Vec<f64>>;
 /// Returns the policy, and the methods whose work is in it.
 pub fn run(job: &Job) -> Result<(Weights, Vec<Algorithm>)> {
     let mut explorer = Explorer::new(job)?;
-    let mut run = Run { job, weights: vec![explorer.idle_policy()?; job.model.horizon], methods: Vec::new() };
+    let mut run =
+        Run { job, weights: vec![explorer.idle_policy()?; job.model.horizon], methods: Vec::new() };
     let mut divergence = None;
     for &stage in &job.plan.stages {
         match run.stage(stage, &mut explorer) {
@@ -28,7 +36,8 @@ pub fn run(job: &Job) -> Result<(Weights, Vec<Algorithm>)> {
             outcome => outcome?,
         }
     }
-    if let Some(error) = divergence.filter(|_| run.methods.is_empty() || job.plan.stages.len() == 1) {
+    if let Some(error) = divergence.filter(|_| run.methods.is_empty() || job.plan.stages.len() == 1)
+    {
         return Err(error);
     }
     explorer.verify(&run.weights)?;
@@ -59,7 +68,9 @@ impl Run<'_> {
             }
             // Another pass of one method has seen more, and is kept unless it is plainly worse.
             let doubt = if self.methods.contains(&method) { 2.0 } else { 0.0 };
-            if is_first || self.lead_of(&weights).map(|lead| lead.mean() > -doubt * lead.std_error())? {
+            if is_first
+                || self.lead_of(&weights).map(|lead| lead.mean() > -doubt * lead.std_error())?
+            {
                 self.weights = weights;
                 self.methods.push(method);
                 self.methods.dedup();
@@ -72,16 +83,19 @@ impl Run<'_> {
     fn lead_of(&self, challenger: &Weights) -> Result<Moments> {
         let Job { model, controller, engine, .. } = *self.job;
         let paths = Paths::paired(model, |_, now, _| controller.action(now, Mode::Exact));
-        let builder = Builder::new(&[Storage::dated(controller.weight_count())], state_width(model));
-        let (mut runner, draw) = (self.job.load(&builder.total(&paths)?)?, self.job.draws(Purpose::Validation, 1));
+        let builder =
+            Builder::new(&[Storage::dated(controller.weight_count())], state_width(model));
+        let (mut runner, draw) =
+            (self.job.load(&builder.total(&paths)?)?, self.job.draws(Purpose::Validation, 1));
         runner.set_inputs(&starts(engine, model, CONTEST_PAIRS, draw)?.values)?;
         let mut measure = |policy: &Weights| -> Result<Candidate> {
-            policy.iter().enumerate().try_for_each(|(date, weights)| runner.set_weights(TRAINED, date, weights))?;
+            policy
+                .iter()
+                .enumerate()
+                .try_for_each(|(date, weights)| runner.set_weights(TRAINED, date, weights))?;
             let losses = runner.run(&Launch::new(0..model.horizon, CONTEST_PAIRS, draw))?;
             Ok(Candidate { weights: Vec::new(), losses })
         };
-        let (a, b) = (measure(&self.weights)?, measure(challenger)?);
-        if crate::solver::plan::knob("LEAD", 0.0) > 0.0 { eprintln!("{} -> {} ± {:.1e}, {} steps", a.finite().mean(), b.finite().mean(), a.lead_of(&b).std_error(), self.job.steps()); }
-        Ok(a.lead_of(&b))
+        Ok(measure(&self.weights)?.lead_of(&measure(challenger)?))
     }
 }

@@ -6,6 +6,7 @@
 
 mod candidate;
 mod optimizer;
+mod subject;
 mod trainee;
 
 use std::{ops::Range, time::Instant};
@@ -13,9 +14,10 @@ use std::{ops::Range, time::Instant};
 pub use candidate::Candidate;
 use costate_sdk::Expr;
 pub use optimizer::schedule;
+pub use subject::Subject;
 pub use trainee::Trainee;
 
-use super::{Stop, job::Job, plan::knob};
+use super::{Stop, job::Job};
 use crate::{
     Error, Result,
     engine::{Draw, Launch, Purpose, Runner},
@@ -41,19 +43,6 @@ pub fn gradient_limit() -> Expr {
 /// The banks of a loss: the trained weights, the gradient limit, and any frozen ones.
 pub fn banks(trained: Storage, frozen: &[Storage]) -> Vec<Storage> {
     [&[trained, Storage::shared(1)], frozen].concat()
-}
-
-/// What is being fitted.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Subject {
-    /// One date's levels, to a cost whose least value is unknown.
-    Levels,
-    /// Every date's levels, to the total cost.
-    AllLevels,
-    /// One date's scores, to a regret of order one.
-    Scores,
-    /// A value network, to an error in units of its target's spread.
-    Value,
 }
 
 /// A loss, compiled to be measured and to be descended.
@@ -145,7 +134,8 @@ impl<'a> Objective<'a> {
             Subject::Scores | Subject::Value => 1.0,
         };
         self.gradient.set_weights(LIMIT, 0, &[GRADIENT_LIMIT * spread])?;
-        let (mut steps, first_rate) = self.subject.first_round(task.is_cold, job.plan.rate);
+        let (mut steps, first_rate) =
+            self.subject.first_round(job, task.is_cold, best.weights.len());
         let (mut left, mut rate) = (job.plan.max_steps, first_rate);
         loop {
             steps = self.affordable(steps.min(left));
@@ -153,17 +143,7 @@ impl<'a> Objective<'a> {
             let weights = self.descend(task, &best.weights, rate, steps, spread)?;
             let challenger = self.measure(task, weights, validation)?;
             let (gain, tolerance) =
-                (best.lead_of(&challenger), self.subject.tolerance(&best, spread));
-            if knob("DEBUG", 0.0) > 0.0 {
-                eprintln!(
-                    "{} {:?} steps {steps} rate {rate:.4} loss {:.6} gain {:.2e} se {:.1e} tol {tolerance:.1e}",
-                    task.dates.start,
-                    self.subject,
-                    best.finite().mean(),
-                    gain.mean(),
-                    gain.std_error()
-                );
-            }
+                (best.lead_of(&challenger), self.subject.tolerance(job, &best, spread));
             // Within the noise, trust the weights that have seen more samples.
             let accepted = gain.mean() >= -gain.std_error();
             if accepted {
@@ -254,27 +234,4 @@ impl<'a> Objective<'a> {
 fn upload(runner: &mut dyn Runner, task: &Task, weights: &[f64]) -> Result<()> {
     let mut by_date = task.dates.clone().zip(weights.chunks(task.trainee.weight_count()));
     by_date.try_for_each(|(date, weights)| runner.set_weights(TRAINED, date, weights))
-}
-
-impl Subject {
-    /// The steps and the rate of the first round.
-    fn first_round(self, is_cold: bool, rate: f64) -> (usize, f64) {
-        let (steps, rate) = match self {
-            Self::Levels => (knob("LS", 96.0) as usize, rate),
-            Self::AllLevels if is_cold => (32, rate),
-            Self::AllLevels => (knob("JS", 128.0) as usize, rate * knob("JR", 0.1)),
-            Self::Scores => (knob("SS", 128.0) as usize, rate * knob("SR", 1.0)),
-            Self::Value => (knob("VS", 128.0) as usize, rate * knob("VR", 1.0)),
-        };
-        (if is_cold { 4 * steps } else { steps }, rate)
-    }
-
-    /// The gain over `best` that is too small to be worth another round.
-    fn tolerance(self, best: &Candidate, spread: f64) -> f64 {
-        match self {
-            Self::Levels | Self::AllLevels => 1e-4 * spread,
-            Self::Scores => knob("ST", 0.25) * best.finite().mean() + knob("SA", 1e-3),
-            Self::Value => knob("VT", 0.2) * best.finite().mean() + knob("VA", 1e-6),
-        }
-    }
 }

@@ -6,12 +6,13 @@ use costate_sdk::Expr;
 use crate::{
     Result,
     dynamics::{Mode, Paths, Situation, state_width},
-    program::{Builder, Rollout, Scope, Storage}, statistics::Samples,
+    program::{Builder, Rollout, Scope, Storage},
     solver::{
         explore::Explorer,
         fit::{Objective, Subject, Task, banks},
         job::Job,
     },
+    statistics::Samples,
 };
 
 /// One path in this many begins after date 0. It shares no factor with the explorer's shares.
@@ -31,7 +32,8 @@ impl<'a> Joint<'a> {
             false => job.controller.action(now, Mode::Relaxed),
         });
         let banks = banks(Storage::dated(job.controller.weight_count()), &[]);
-        let (builder, paths) = (|| Builder::new(&banks, state_width(job.model) + 1), Staggered(paths));
+        let (builder, paths) =
+            (|| Builder::new(&banks, state_width(job.model) + 1), Staggered(paths));
         let (loss, gradient) = (builder().total(&paths)?, builder().total_gradient(&paths, true)?);
         Ok(Self { job, objective: Objective::new(job, Subject::AllLevels, &loss, &gradient)? })
     }
@@ -75,7 +77,8 @@ fn beginnings(explorer: &Explorer, horizon: usize) -> Samples {
     let first = explorer.states(0);
     let mut rows = Samples { width: first.width + 1, values: Vec::new() };
     for index in 0..first.count() {
-        let date = if index % LATE_EVERY == LATE_EVERY - 1 { index / LATE_EVERY % horizon } else { 0 };
+        let date =
+            if index % LATE_EVERY == LATE_EVERY - 1 { index / LATE_EVERY % horizon } else { 0 };
         rows.values.extend(explorer.states(date).rows().nth(index).into_iter().flatten());
         rows.values.push(date as f64);
     }

@@ -40,7 +40,8 @@ impl ValueNetwork {
         let raw = match *fence {
             None => network.raw(bank, now.observed()),
             Some(len) => {
-                let [low, high] = [0, len].map(|start| Expr::weights(bank, network.end() + start, len));
+                let [low, high] =
+                    [0, len].map(|start| Expr::weights(bank, network.end() + start, len));
                 let state = now.state.clamp(low, high);
                 let beyond = (now.state - state) * network.inverse_input_scale(bank).slice(0..len);
                 network.raw(bank, Situation { state, ..now }.observed()) + beyond.norm_squared()
@@ -73,12 +74,13 @@ pub struct Regression<'a> {
 impl<'a> Regression<'a> {
     pub fn new(job: &'a Job<'a>) -> Result<Self> {
         let Job { model, plan, .. } = *job;
-        let with_gradients = plan.survey.is_smooth && (plan.survey.map.has_levels() || crate::solver::plan::knob("SOB", 1.0) > 0.0);
+        let with_gradients = plan.survey.is_smooth;
         let network = Network::new(&plan.shape(model, Skip::Quadratic), 1, 0);
         let input_len = 1 + state_width(model) * if with_gradients { 2 } else { 1 };
         let builder = || Builder::new(&banks(Storage::shared(network.end()), &[]), input_len);
         let loss = |scope: &Scope| {
-            error(&network,
+            error(
+                &network,
                 Situation::of_input(model, scope),
                 scope.input(),
                 plan.settings.value_loss,
@@ -107,10 +109,10 @@ impl<'a> Regression<'a> {
     pub fn fit(&mut self, date: usize, states: &Samples, targets: Vec<f64>) -> Result<()> {
         let targets = Samples { width: targets.len() / states.count(), values: targets };
         let all = states.beside(&targets);
-        let inputs = &Samples::from_rows(all.width, all.rows().filter(|row| row[states.width].is_finite()));
+        let inputs =
+            &Samples::from_rows(all.width, all.rows().filter(|row| row[states.width].is_finite()));
         if inputs.count() < states.count() / 2 {
-            let advice =
-                "look for a cost that is undefined in many states".into();
+            let advice = "look for a cost that is undefined in many states".into();
             return Err(Error::Diverged { date, quantity: "the cost to go".into(), advice });
         }
         let values = inputs.column(states.width);
@@ -122,7 +124,13 @@ impl<'a> Regression<'a> {
         let (own, later) = (self.weights[date].as_ref(), self.weights[date + 1].as_ref());
         let scaling = self.job.input_scaling(date, states)?;
         let starts = trainee.starts(own, later, &scaling, self.job.draw());
-        let task = Task { trainee, dates: date..date + 1, inputs, starts, is_cold: own.or(later).is_none() };
+        let task = Task {
+            trainee,
+            dates: date..date + 1,
+            inputs,
+            starts,
+            is_cold: own.or(later).is_none(),
+        };
         let weights = self.objective.minimise(&task)?.weights;
         self.latest = [weights.clone(), fence(states, &scaling)].concat();
         self.weights[date] = Some(weights);
@@ -137,7 +145,9 @@ fn fence(states: &Samples, scaling: &Scaling) -> Vec<f64> {
         for row in states.rows() {
             ends.iter_mut().zip(row).for_each(|(end, value)| *end = end.max(side * value));
         }
-        ends.into_iter().zip(&scaling.scale).map(move |(end, scale)| side * (end + TRUSTED_MARGIN * scale))
+        ends.into_iter()
+            .zip(&scaling.scale)
+            .map(move |(end, scale)| side * (end + TRUSTED_MARGIN * scale))
     };
     end(-1.0).chain(end(1.0)).collect()
 }
@@ -152,8 +162,8 @@ fn error(network: &Network, now: Situation, row: Expr, loss: ValueLoss) -> Expr 
         let slope = differentiate(&[(raw, 1.0.into())], &[now.state], None).inputs[0];
         let per_unit = network.inverse_input_scale(TRAINED).slice(0..len);
         let wanted = row.slice(len + 1..row.len()) / (scale * per_unit);
-        let slope_errors = wanted.abs().le(crate::solver::plan::knob("STEEP", STEEPEST_SLOPE)).select(slope / per_unit - wanted, 0.0);
-        errors = Expr::concat([errors, slope_errors * crate::solver::plan::knob("SW", 1.0)]);
+        let slope_errors = wanted.abs().le(STEEPEST_SLOPE).select(slope / per_unit - wanted, 0.0);
+        errors = Expr::concat([errors, slope_errors]);
     }
     let errors = errors.binary(Binary::ClipGradient, gradient_limit());
     match loss {

@@ -6,10 +6,12 @@ use costate_sdk::{
 };
 
 use super::{Shape, Skip, layer::Substitution};
-use crate::{check::Grid, dynamics::split, solver::plan::knob};
+use crate::{check::Grid, dynamics::split};
 
 /// With more inputs than this, a cell sees too few samples to learn its slopes.
 const MOST_SLOPES: usize = 3;
+/// A value's teeth are small beside its spread, so its table takes finer steps than the layers.
+const VALUE_GAIN: f64 = 0.1;
 
 #[derive(Clone, Debug)]
 pub struct Table {
@@ -27,7 +29,7 @@ impl Table {
     pub fn new(grid: Grid, shape: &Shape, outputs: usize, end: &mut usize) -> Self {
         let others = (0..shape.inputs).filter(|&input| input != grid.element);
         let slopes = if shape.inputs <= MOST_SLOPES + 1 { others.collect() } else { Vec::new() };
-        let gain = if shape.skip == Skip::Quadratic { knob("VG", 0.1) } else { knob("PG", 1.0) };
+        let gain = if shape.skip == Skip::Quadratic { VALUE_GAIN } else { 1.0 };
         let table = Self { grid, outputs, slopes, gain, offset: *end };
         *end += table.len();
         table

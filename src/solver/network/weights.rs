@@ -9,6 +9,9 @@ use crate::{
     statistics::{Samples, Scaling},
 };
 
+/// How much the state counts at first, where the model gives features.
+const STATE_BESIDE_FEATURES: f64 = 0.3;
+
 impl Network {
     /// Random hidden layers, and outputs that start at their center. Where the model gives
     /// features, the first layer starts by heeding them more than the state.
@@ -20,7 +23,7 @@ impl Network {
             let gain = |input: usize| match features {
                 0 => 1.0 / (layer.inputs as f64).sqrt(),
                 _ if input + features >= layer.inputs => 1.0 / (features as f64).sqrt(),
-                _ => crate::solver::plan::knob("FG", 0.3) / (layer.inputs as f64).sqrt(),
+                _ => STATE_BESIDE_FEATURES / (layer.inputs as f64).sqrt(),
             };
             for output in 0..layer.outputs {
                 let places = layer.row(output).chain([layer.bias() + output]).enumerate();

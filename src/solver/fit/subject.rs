@@ -1,0 +1,55 @@
+//! How long each kind of fit runs at first, and what gain is worth going on for.
+
+use super::Candidate;
+use crate::{dynamics::state_width, solver::job::Job};
+
+/// The steps times the weights in the first round of joint training.
+const JOINT_WORK: usize = 8_000_000;
+/// Shorter horizons than this share the same work among their dates.
+const SHORT_HORIZON: usize = 16;
+/// The most that a short horizon, or many choices, multiply a first round by.
+const MOST_EFFORT: usize = 4;
+
+/// What is being fitted.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Subject {
+    /// One date's levels, to a cost whose least value is unknown.
+    Levels,
+    /// Every date's levels, to the total cost.
+    AllLevels,
+    /// One date's scores, to a regret of order one.
+    Scores,
+    /// A value network, to an error in units of its target's spread.
+    Value,
+}
+
+impl Subject {
+    /// The steps and the rate of the first round, for this many weights.
+    pub(super) fn first_round(self, job: &Job, is_cold: bool, weights: usize) -> (usize, f64) {
+        let rate = job.plan.rate;
+        // Whole paths gain too little per step for a short round to show it.
+        let joint = (JOINT_WORK / weights).clamp(64, 1024);
+        let effort = (SHORT_HORIZON / job.model.horizon).clamp(1, MOST_EFFORT);
+        // Each choice must be learnt together with the others' boundaries.
+        let choices = job.plan.survey.map.choices().len().min(MOST_EFFORT);
+        let steps = match self {
+            Self::AllLevels => return (joint, if is_cold { rate } else { rate / 4.0 }),
+            Self::Levels => 96,
+            Self::Scores => 128 * choices,
+            Self::Value => 128,
+        };
+        (steps * if is_cold { 4 } else { effort }, rate)
+    }
+
+    /// The gain over `best` that is too small to be worth another round.
+    pub(super) fn tolerance(self, job: &Job, best: &Candidate, spread: f64) -> f64 {
+        // The error that a value network can be brought down to grows with its inputs.
+        let floor = (2.5e-7 * state_width(job.model).max(2).pow(2) as f64).min(1e-3);
+        match self {
+            Self::Levels => 1e-4 * spread,
+            Self::AllLevels => 2e-3 * spread,
+            Self::Scores => 0.25 * best.finite().mean() + 1e-3,
+            Self::Value => 0.2 * best.finite().mean() + floor,
+        }
+    }
+}
