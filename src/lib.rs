@@ -1,10 +1,12 @@
 //! Costate solves finite-horizon stochastic control problems, and serves the policies.
 //!
-//! The modules are the stages of one pipeline, and each knows only those before it:
+//! The modules are the stages of one pipeline, which `docs/architecture.md` describes:
 //!
 //! ```text
-//! plugin -> program -> engine -> policy -> solver, evaluate -> store -> grpc
+//! plugin -> check -> solver -> policy -> store -> evaluate, act -> grpc
 //! ```
+//!
+//! Beneath them, `dynamics` and `program` write what an `engine` runs.
 
 pub mod check;
 pub mod dynamics;

@@ -126,10 +126,14 @@ impl Decision {
 }
 
 impl Weights {
-    /// A set for each date, all equally long.
-    pub fn by_date(sets: Vec<Vec<f64>>) -> Self {
+    /// A set for each date, all equally long, rounded as they will be stored.
+    pub fn by_date(sets: Vec<Vec<f64>>, precision: Precision) -> Self {
+        let round = |weight: f64| match precision {
+            Precision::Float32 => f64::from(weight as f32),
+            Precision::Float64 => weight,
+        };
         let (len, set_of_date) = (sets[0].len(), (0..sets.len() as u32).collect());
-        Self { len, set_of_date, values: sets.into_iter().flatten().collect() }
+        Self { len, set_of_date, values: sets.into_iter().flatten().map(round).collect() }
     }
 
     /// The set that `date` uses.

@@ -62,7 +62,7 @@ pub fn train(
     Ok(Policy {
         model: model.clone(),
         decision: Decision::trace(model, |now| controller.action(now, Mode::Exact))?,
-        weights: Weights::by_date(weights),
+        weights: Weights::by_date(weights, plan.precision),
         precision: plan.precision,
         provenance,
     })

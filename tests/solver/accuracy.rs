@@ -6,10 +6,10 @@ use costate::{
     engine::{Device, Hardware},
     solver::{Activation, Algorithm, Optimizer, Settings, train},
 };
-use costate_models::{Hedging, Hjb, Lq};
+use costate_models::{Bakery, GasStorage, Hedging, Hjb, LostSales, Lq, MaxCall, Microgrid};
 use costate_sdk::{Definition, Mdp};
 
-use crate::{NAMED, solve, using, value};
+use crate::{NAMED, act, solve, using, value};
 
 /// A model, its optimum, and the cost to reach: 98% of the way from doing nothing.
 fn cases() -> [(Definition, f64, f64); 3] {
@@ -54,6 +54,46 @@ fn each_algorithm_is_near_optimal_on_libtorch() {
     for case in &cases()[..2] {
         NAMED.into_iter().for_each(|algorithm| check(Device::TorchCpu, algorithm, case));
     }
+}
+
+/// With default settings, the value lies between the `limit` and the optimum, within its error.
+fn check_default(model: impl Mdp, limit: f64, optimum: f64, paths: u64) {
+    let value = value(&solve(&model.trace().unwrap(), &Settings::default()), paths);
+    let reach = 3.0 * value.std_error;
+    assert!(reach < (limit - optimum).abs(), "too few paths: {value:?}");
+    let range = limit.min(optimum) - reach..limit.max(optimum) + reach;
+    assert!(range.contains(&value.mean), "{value:?} is outside {range:?}");
+}
+
+#[test]
+fn defaults_solve_hedging() {
+    check_default(Hedging::default(), 0.109, 0.10789, 8_000_000);
+}
+
+#[test]
+fn defaults_solve_gas_storage() {
+    check_default(GasStorage::default(), 0.115, 0.1217, 200_000);
+}
+
+#[test]
+fn defaults_solve_the_microgrid() {
+    check_default(Microgrid::default(), 32.87, 32.83, 8_000_000);
+}
+
+#[test]
+fn defaults_solve_max_call() {
+    check_default(MaxCall::default(), 26.13, 26.174, 8_000_000);
+}
+
+#[test]
+fn defaults_solve_lost_sales() {
+    check_default(LostSales { lead_time: 4, ..LostSales::default() }, 200.15, 199.938, 1_000_000);
+}
+
+#[test]
+fn defaults_solve_the_bakery() {
+    let policy = solve(&Bakery::default().trace().unwrap(), &Settings::default());
+    assert_eq!(act(&policy, 0, &[]), [53.0]);
 }
 
 #[test]

@@ -54,6 +54,32 @@ fn a_cost_with_a_pole_at_its_bound_is_solved() {
 }
 
 #[test]
+fn an_absorbing_state_does_not_swallow_the_value_network() {
+    // It is best to leave 400 each season, which grow to 600. An empty sea stays empty.
+    let model = define(20, |m| {
+        let stock = m.state("stock", 800.0);
+        let catch = m.action("catch", (0.0, stock));
+        let (left, weather) = (stock - catch, m.noise("weather", Uniform::new(0.7, 1.3)));
+        m.next(stock, weather * 2.25 * left / (1.0 + 1.25e-3 * left));
+        m.reward(catch);
+        m.terminal_reward(stock);
+    });
+    assert_near(value(&solve(&model, &using(Algorithm::HybridNow)), 200_000).mean, 4800.0, 5.0);
+}
+
+#[test]
+fn exponential_utility_with_an_unbounded_position_is_solved() {
+    let model = define(12, |m| {
+        let wealth = m.state("wealth", 1.0);
+        m.next(wealth, wealth + m.action("position", ..) * m.noise("gain", Normal::new(0.02, 0.1)));
+        m.terminal_cost((-2.0 * wealth).exp());
+    });
+    // Each date takes off half the square of the Sharpe ratio.
+    let optimum = (-2.0 - 12.0 * 0.02_f64).exp();
+    assert_near(value(&solve(&model, &Settings::default()), 1_000_000).mean, optimum, 5e-4);
+}
+
+#[test]
 fn units_and_loose_bounds_do_not_matter() {
     for (state, action, cost) in [(1e4, 1e-4, 1.0), (1e-4, 1e4, 1e-4), (1.0, 1.0, 1e4)] {
         let model = define(20, |m| {
