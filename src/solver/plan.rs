@@ -70,7 +70,7 @@ impl Plan {
             PRICED_STATES.checked_div(pricings).map_or(8192, |share| share.clamp(8192, 1 << 16));
         let affordable = STATE_BUDGET / (model.horizon * state_width(model));
         Ok(Self {
-            stages: stages(model, settings, &survey, jumps.is_empty()),
+            stages: stages(model, settings, &survey),
             settings: settings.clone(),
             survey,
             widths,
@@ -111,20 +111,15 @@ impl Plan {
 }
 
 /// A named algorithm is one stage. `auto` starts with Hybrid-Now, which accepts every model, and
-/// then sheds its value networks' bias on whole paths, where their gradients can be trusted.
-fn stages(
-    model: &Definition,
-    settings: &Settings,
-    survey: &Survey,
-    is_pathwise: bool,
-) -> Vec<Stage> {
+/// then sheds its value networks' bias on whole paths. Those paths' gradients miss any jump, but
+/// their costs do not, so what they change is kept only if it truly gains.
+fn stages(model: &Definition, settings: &Settings, survey: &Survey) -> Vec<Stage> {
     let stage = |method, passes| Stage { method, passes };
     if settings.algorithm != Algorithm::Auto {
         return vec![stage(settings.algorithm, settings.passes.unwrap_or(3))];
     }
     let has_choices = survey.map.option_count() > 0;
     let follow_up = match model.horizon {
-        _ if !is_pathwise => None,
         2..=LONGEST_NNCONTPI if has_choices => Some(Algorithm::Nncontpi),
         2..=LONGEST_JOINT if survey.map.has_levels() => Some(Algorithm::Joint),
         _ => None,

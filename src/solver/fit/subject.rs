@@ -29,9 +29,12 @@ impl Subject {
         let rate = job.plan.rate;
         // Whole paths gain too little per step for a short round to show it.
         let joint = (JOINT_WORK / weights).clamp(64, 1024);
-        let effort = (SHORT_HORIZON / job.model.horizon).clamp(1, MOST_EFFORT);
+        // Levels steer by a value's slopes, which take longer to learn from values alone.
+        let survey = &job.plan.survey;
+        let least = if survey.map.has_levels() && !survey.is_smooth { 2 } else { 1 };
+        let effort = (SHORT_HORIZON / job.model.horizon).clamp(least, MOST_EFFORT);
         // Each choice must be learnt together with the others' boundaries.
-        let choices = job.plan.survey.map.choices().len().min(MOST_EFFORT);
+        let choices = survey.map.choices().len().min(MOST_EFFORT);
         let steps = match self {
             Self::AllLevels => return (joint, if is_cold { rate } else { rate / 4.0 }),
             Self::Levels => 96,
