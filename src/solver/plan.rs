@@ -10,8 +10,8 @@ use crate::{
     engine::Precision,
 };
 
-/// The numbers that all dates' training states may take together: 240 MB.
-const STATE_BUDGET: usize = 30_000_000;
+/// The numbers that all dates' training states may take together: 720 MB.
+const STATE_BUDGET: usize = 90_000_000;
 /// The training states that all dates and choices share, within limits per date.
 const PRICED_STATES: usize = 400_000;
 /// Networks with more inputs than this are made wider.
