@@ -20,6 +20,7 @@ from harness import ROOT, CommandError, Costate, Solution, estimate, machine, pe
 SEEDS = [0, 1, 2]
 ALGORITHMS = ["nncontpi", "hybrid-now", "hybrid-laterq", "joint"]
 MOST_PATHS = 200_000_000
+MOST_NAMED_PATHS = 1_000_000
 MOST_UNTUNED_PATHS = 10_000_000
 LONG_PATHS = 10_000  # for long horizons, where each path is dear
 
@@ -127,7 +128,9 @@ class Bench:
 
         def cell(row: Row, algorithm: str) -> str:
             try:
-                solution, text, fault = self.attempt(row, SEEDS[0], f"--algorithm={algorithm}")
+                solution, text, fault = self.attempt(
+                    row, SEEDS[0], f"--algorithm={algorithm}", most_paths=MOST_NAMED_PATHS
+                )
             except CommandError as error:
                 # Every failure has the same exit code. Only a refusal speaks of algorithms.
                 if not any(name in str(error).lower() for name in ALGORITHMS):
@@ -208,7 +211,9 @@ class Bench:
         header = ["Optimum", "Value", "Distance closed", "Seconds", "Peak MB", "Result"]
         self.report("Long horizons, with default settings", header, horizons, cells)
 
-    def attempt(self, row: Row, seed: int, *options: str) -> tuple[Solution, str, str]:
+    def attempt(
+        self, row: Row, seed: int, *options: str, most_paths: int = MOST_PATHS
+    ) -> tuple[Solution, str, str]:
         """A row's solution, its text, and what is wrong with it, if anything."""
         solution = self.costate.solve(row.case, seed, *options)
         if row.limit is None:
@@ -218,7 +223,7 @@ class Bench:
         # A policy that plainly misses needs no more paths, and may have too wide a spread for them.
         precision = abs(row.limit - row.optimum) / 5
         if solution.sign * (solution.mean - row.limit) < 10 * solution.std_error:
-            solution = self.costate.refine(solution, precision, MOST_PATHS)
+            solution = self.costate.refine(solution, precision, most_paths)
         if solution.sign * (solution.mean - row.limit) > 0:
             fault = "misses the limit"
         elif beats(row.case, solution, row.optimum - solution.sign * row.doubt):
