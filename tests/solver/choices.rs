@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use costate::engine::Device;
 use costate::{Error, evaluate::Query, policy::Actor};
 use costate_sdk::{Definition, prelude::*};
 
@@ -81,19 +82,24 @@ fn a_switch_sets_the_bounds_of_a_level(method: Method) {
 fn ten_switches_meet_a_shared_requirement(method: Method) {
     const SIZES: [f64; 10] = [3.0, 1.0, 4.0, 2.0, 5.0, 1.5, 2.5, 6.0, 3.5, 1.0];
     const COSTS: [f64; 10] = [4.5, 1.0, 4.4, 3.6, 6.0, 3.0, 3.2, 9.6, 4.9, 1.7];
+    // Operation by operation, ten take libtorch many minutes. It gets three.
+    let count = if method.device == Device::Cpu { 10 } else { 3 };
+    let (sizes, costs) = (&SIZES[..count], &COSTS[..count]);
+    let (low, high) = (0.5 * count as f64, 2.5 * count as f64);
     let model = define(2, |m| {
-        let demand = m.state("demand", m.draw("first", Uniform::new(5.0, 25.0)));
-        let on = m.switches("unit", 10);
-        m.require("capacity", on.dot(SIZES).ge(demand));
-        m.next(demand, m.noise("later", Uniform::new(5.0, 25.0)));
-        m.cost(on.dot(COSTS));
+        let demand = m.state("demand", m.draw("first", Uniform::new(low, high)));
+        let on = m.switches("unit", count);
+        m.require("capacity", on.dot(sizes).ge(demand));
+        m.next(demand, m.noise("later", Uniform::new(low, high)));
+        m.cost(on.dot(costs));
     });
-    let total = |of: [f64; 10], set: usize| (0..10).map(|i| of[i] * (set >> i & 1) as f64).sum();
-    let sets: Vec<(f64, f64)> = (0..1024).map(|s| (total(SIZES, s), total(COSTS, s))).collect();
+    let total = |of: &[f64], set: usize| (0..count).map(|i| of[i] * (set >> i & 1) as f64).sum();
+    let sets: Vec<(f64, f64)> =
+        (0..1 << count).map(|s| (total(sizes, s), total(costs, s))).collect();
     let cheapest = |demand| least(sets.iter().filter(|set| set.0 >= demand).map(|set| set.1));
-    let optimum = 2.0 * expect(&uniform(5.0, 25.0), cheapest);
+    let optimum = 2.0 * expect(&uniform(low, high), cheapest);
     let policy = method.reach(&model, optimum, 0.02 * optimum);
-    assert_eq!(act(&policy, 0, &[29.5]), [1.0; 10], "only all of them meet this demand");
+    assert_eq!(act(&policy, 0, &[sizes.iter().sum()]), vec![1.0; count], "this takes all of them");
 }
 
 /// A machine that no option can run once it has been pushed three times.
