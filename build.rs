@@ -75,8 +75,9 @@ fn bind_libtorch() -> Result<(), Box<dyn Error>> {
     shim.cpp(true).std("c++17").opt_level(1).flag(format!("-isystem{root}/include"));
     shim.file(SHIM).try_compile("costate_context")?;
     // A RUNPATH spares users a variable. Unlike an RPATH, it yields to `LD_LIBRARY_PATH`, which
-    // can then point at another PyTorch.
-    let folders = format!("{root}/cuda/torch/lib:{root}/lib:{root}/nvrtc");
+    // can then point at another PyTorch. An unpacked archive has its own copy beside `bin`.
+    let within = |root: &str| format!("{root}/cuda/torch/lib:{root}/lib:{root}/nvrtc");
+    let folders = [within("$ORIGIN/../libtorch"), within(&root)].join(":");
     println!("cargo::rustc-link-arg=-Wl,--enable-new-dtags,-rpath,{folders}");
     Ok(())
 }
