@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::{jumps::steered_states, pilot::Pilot};
 use crate::dynamics::ActionMap;
 
-const MOST_GRIDS: usize = 4;
+pub(super) const MOST_GRIDS: usize = 4;
 const MOST_CELLS: usize = 1024;
 /// The cells of one grid, over all dates.
 const CELL_BUDGET: usize = 4_000_000;
@@ -45,10 +45,14 @@ pub(super) fn find(model: &Definition, map: &ActionMap, pilot: &Pilot) -> Vec<Gr
     };
     let free =
         steered_by(true).zip(steered_by(false)).enumerate().filter(|&(_, (by_level, _))| !by_level);
-    let most_cells = MOST_CELLS.min(CELL_BUDGET / model.horizon);
+    let most_cells = most_cells(model);
     let grids =
         free.filter_map(|(element, (_, is_chosen))| grid(element, is_chosen, pilot, most_cells));
     grids.take(MOST_GRIDS).collect()
+}
+
+pub(super) fn most_cells(model: &Definition) -> usize {
+    MOST_CELLS.min(CELL_BUDGET / model.horizon)
 }
 
 fn grid(element: usize, is_chosen: bool, pilot: &Pilot, most_cells: usize) -> Option<Grid> {

@@ -3,6 +3,7 @@
 //! It simulates the model under random actions. That needs no networks, so it runs on the CPU in
 //! float64, whatever the job will run on.
 
+mod forecast;
 mod grids;
 mod jumps;
 mod pilot;
@@ -12,6 +13,7 @@ mod trial;
 use std::{num::NonZeroUsize, ops::ControlFlow};
 
 use costate_sdk::{Definition, model::Role};
+pub use forecast::possible_surveys;
 pub use grids::Grid;
 pub use jumps::{Jump, Timing};
 pub use pilot::Extent;

@@ -3,6 +3,8 @@
 //! Such a model repeats itself at every turn, which a network of the bare angle would have to learn
 //! turn by turn.
 
+use std::collections::HashSet;
+
 use costate_sdk::{
     Definition,
     graph::{Binary, Op, Unary},
@@ -14,6 +16,8 @@ pub fn as_features(model: &Definition) -> Definition {
     let mut shown = model.clone();
     // Sums and products of states and constants, which are defined in every state.
     let mut is_plain = Vec::new();
+    let varies = model.graph.reached_from(|_| true);
+    let declared: HashSet<_> = model.features.iter().collect();
     for (id, node) in model.graph.iter() {
         is_plain.push(match node.op {
             Op::Input(slot) => matches!(model.inputs[slot as usize], Role::State(_)),
@@ -26,8 +30,8 @@ pub fn as_features(model: &Definition) -> Definition {
         });
         if let Op::Unary(Unary::Sin | Unary::Cos, angle) = node.op
             && is_plain[angle.index()]
-            && !model.inputs_of([angle]).is_empty()
-            && !model.features.contains(&id)
+            && varies[angle.index()]
+            && !declared.contains(&id)
         {
             shown.features.push(id);
         }

@@ -9,7 +9,7 @@ use crate::{
 };
 
 /// The pairs of paths on which two policies meet.
-const PAIRS: usize = 8192;
+pub const PAIRS: usize = 8192;
 
 pub struct Contest<'a> {
     job: &'a Job<'a>,

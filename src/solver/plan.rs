@@ -6,7 +6,7 @@ use super::{Algorithm, Layout, Settings, Shape, Skip};
 use crate::{
     Error, Result,
     check::{Report, Survey, Timing},
-    dynamics::{observed_width, state_width},
+    dynamics::{ActionMap, observed_width, state_width},
     engine::Precision,
 };
 
@@ -19,6 +19,8 @@ const FEW_INPUTS: usize = 16;
 /// Beyond these horizons, whole paths cost `auto` more than they gain.
 const LONGEST_JOINT: usize = 400;
 const LONGEST_NNCONTPI: usize = 16;
+/// The states in one gradient step, unless the user says otherwise.
+pub const BATCH: usize = 256;
 /// A rescue spends its first passes on finding where the good paths lie.
 const RESCUE_PASSES: usize = 6;
 
@@ -80,38 +82,26 @@ impl Plan {
                 "joint training follows gradients, which choices lack: use another algorithm";
             return Err(Error::Unsupported(message.into()));
         }
-        let inputs = observed_width(model);
-        let widths =
-            settings.widths.clone().unwrap_or(vec![if inputs <= FEW_INPUTS { 32 } else { 48 }; 2]);
+        let widths = widths(model, settings);
         // A step of Adam moves every weight by about the rate, so wide layers need a lower one.
-        let fan_in = widths.iter().copied().fold(inputs.max(32), usize::max);
+        let fan_in = widths.iter().copied().fold(observed_width(model).max(32), usize::max);
         let rate = settings.optimizer.rate() * 32.0 / fan_in as f64;
-        // Only the few states near a boundary between options say where it lies.
-        let pricings = model.horizon * survey.map.choices().len();
-        let wanted =
-            PRICED_STATES.checked_div(pricings).map_or(8192, |share| share.clamp(8192, 1 << 16));
-        let affordable = STATE_BUDGET / (model.horizon * state_width(model));
         let usual =
-            stages(model, &Settings { passes: None, ..settings.clone() }, &survey)[0].passes;
+            stages(model, &Settings { passes: None, ..settings.clone() }, &survey.map)[0].passes;
         let passes = settings.passes.or(is_warm.then_some(1));
-        let stages = stages(model, &Settings { passes, ..settings.clone() }, &survey);
-        // Like joint training, rollouts are for levels, and cost too much on a long horizon.
-        let rescue = stages.get(1).filter(|stage| stage.method == Recipe::Joint).map(|_| Stage {
-            method: Recipe::Rollouts,
-            passes: settings.passes.unwrap_or(RESCUE_PASSES),
-        });
+        let stages = stages(model, &Settings { passes, ..settings.clone() }, &survey.map);
         Ok(Self {
             spared_passes: if is_warm { usual.saturating_sub(stages[0].passes) } else { 0 },
+            rescue: rescue(&stages, settings),
             stages,
-            rescue,
             settings: settings.clone(),
+            states: states_per_date(model, &survey.map),
             survey,
             widths,
             rate: settings.rate.unwrap_or(rate),
-            batch: settings.batch.unwrap_or(256),
+            batch: settings.batch.unwrap_or(BATCH),
             max_steps: settings.max_steps.unwrap_or(4000),
             precision,
-            states: (wanted.min(affordable) / 256).max(1) * 256,
             fits_terminal_cost: jumps.iter().any(|jump| jump.timing == Timing::Terminal),
         })
     }
@@ -153,10 +143,33 @@ impl Plan {
     }
 }
 
+/// The widths of every network's hidden layers.
+pub fn widths(model: &Definition, settings: &Settings) -> Vec<usize> {
+    let usual = if observed_width(model) <= FEW_INPUTS { 32 } else { 48 };
+    settings.widths.clone().unwrap_or(vec![usual; 2])
+}
+
+/// The training states of each date.
+pub fn states_per_date(model: &Definition, map: &ActionMap) -> usize {
+    // Only the few states near a boundary between options say where it lies.
+    let pricings = model.horizon * map.choices().len();
+    let wanted =
+        PRICED_STATES.checked_div(pricings).map_or(8192, |share| share.clamp(8192, 1 << 16));
+    let affordable = STATE_BUDGET / (model.horizon * state_width(model));
+    (wanted.min(affordable) / 256).max(1) * 256
+}
+
+/// Like joint training, rollouts are for levels, and cost too much on a long horizon.
+pub fn rescue(stages: &[Stage], settings: &Settings) -> Option<Stage> {
+    let passes = settings.passes.unwrap_or(RESCUE_PASSES);
+    let joint = stages.get(1).filter(|stage| stage.method == Recipe::Joint);
+    joint.map(|_| Stage { method: Recipe::Rollouts, passes })
+}
+
 /// A named algorithm is one stage. `auto` starts with Hybrid-Now, which accepts every model, and
 /// then sheds its value networks' bias on whole paths. Those paths' gradients miss any jump, but
 /// their costs do not, so what they change is kept only if it truly gains.
-fn stages(model: &Definition, settings: &Settings, survey: &Survey) -> Vec<Stage> {
+pub fn stages(model: &Definition, settings: &Settings, map: &ActionMap) -> Vec<Stage> {
     let stage = |method, passes| Stage { method, passes };
     let alone = |method| vec![stage(method, settings.passes.unwrap_or(3))];
     match settings.algorithm {
@@ -166,17 +179,17 @@ fn stages(model: &Definition, settings: &Settings, survey: &Survey) -> Vec<Stage
         Algorithm::Joint => return alone(Recipe::Joint),
         Algorithm::Auto => {}
     }
-    let has_choices = survey.map.option_count() > 0;
+    let has_choices = map.option_count() > 0;
     let follow_up = match model.horizon {
         2..=LONGEST_NNCONTPI if has_choices => Some(Recipe::Nncontpi),
-        2..=LONGEST_JOINT if survey.map.has_levels() => Some(Recipe::Joint),
+        2..=LONGEST_JOINT if map.has_levels() => Some(Recipe::Joint),
         _ => None,
     };
     // With many inputs a value network is dear and rough, and the follow-up does more for the time.
     let passes = match follow_up {
         Some(_) if observed_width(model) > FEW_INPUTS => 1,
         // Passes mostly refine the levels' scale, which a long run of pure choices can do without.
-        None if model.horizon > LONGEST_JOINT && !survey.map.has_levels() => 1,
+        None if model.horizon > LONGEST_JOINT && !map.has_levels() => 1,
         _ => 3,
     };
     let first = stage(Recipe::HybridNow, settings.passes.unwrap_or(passes));

@@ -13,6 +13,7 @@ use std::{collections::HashSet, ops::ControlFlow, sync::Arc, time::Instant};
 
 use aim::Aim;
 use costate_sdk::Definition;
+pub(super) use outcomes::path_count;
 use outcomes::{Outcomes, Sampler};
 
 use super::{

@@ -57,13 +57,18 @@ pub struct Sampler<'a> {
 /// The programs that total a policy's costs: without penalties, and with them if there are any.
 struct Totals(Vec<Box<dyn Runner>>);
 
+/// The paths on which policies meet.
+pub fn path_count(risk: Risk) -> usize {
+    match risk {
+        Risk::Cvar(level) => ((TAIL_PATHS / (1.0 - level)) as usize).clamp(PATHS[0], PATHS[1]),
+        Risk::Entropic(_) => PATHS[0],
+    }
+}
+
 impl<'a> Sampler<'a> {
     pub fn new(trainer: Trainer<'a>, model: &Definition, risk: Risk, seed: u64) -> Result<Self> {
         let (seam, model) = (Seam::of(model), risk::with_excess(model, [0.0; 2])?);
-        let count = match risk {
-            Risk::Cvar(level) => ((TAIL_PATHS / (1.0 - level)) as usize).clamp(PATHS[0], PATHS[1]),
-            Risk::Entropic(_) => PATHS[0],
-        };
+        let count = path_count(risk);
         // Another seed, as each round's own validation counts its iterations from zero.
         let draw = Draw { seed: !seed, purpose: Purpose::Validation, iteration: 0 };
         let starts = Starts::new(trainer.engine, &model, Spread::Declared)?.draw(count, draw)?;
