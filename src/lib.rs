@@ -12,6 +12,7 @@ pub mod check;
 pub mod demand;
 pub mod dynamics;
 pub mod engine;
+mod envelope;
 mod error;
 pub mod evaluate;
 pub mod export;

@@ -77,10 +77,16 @@ impl Job {
     ) -> Result<proto::Policy> {
         let Self { name, model, settings, start, hardware } = self;
         let training = ticket.run(move |workers| {
-            solver::train_from(start.as_ref(), &model, &settings, hardware, &mut |progress| {
-                events.progress(|| Event::Progress(progress.into()));
-                workers.carry_on()
-            })
+            solver::train_from(
+                solver::Prior { start: start.as_ref(), checkpoint: None },
+                &model,
+                &settings,
+                hardware,
+                &mut |progress| {
+                    events.progress(|| Event::Progress(progress.into()));
+                    workers.carry_on()
+                },
+            )
         });
         let policy = Arc::new(training.await?);
         let id = store.publish(&name, policy.clone()).await?;

@@ -1,20 +1,12 @@
-//! A policy as bytes.
-//!
-//! | Bytes | Content |
-//! |---|---|
-//! | 8 | `COSTATE` and a zero |
-//! | 4 | The format version, little-endian |
-//! | 4 | The CRC-32 of all that follows, little-endian |
-//! | | The [`Policy`] in CBOR, without the values of its weights |
-//! | the rest | Those of its decision, coverage and value, little-endian, in the policy's precision |
+//! A policy as bytes, which `docs/format.md` describes: in an envelope, the [`Policy`] in CBOR and
+//! then the raw values of its weights.
 
 use costate_sdk::graph::{Graph, NodeId};
 
 use super::{Policy, Weights};
-use crate::{Error, Result, dynamics::state_width, engine::Precision};
+use crate::{Error, Result, dynamics::state_width, engine::Precision, envelope::Envelope};
 
-const MAGIC: &[u8; 8] = b"COSTATE\0";
-const VERSION: u32 = 1;
+const ENVELOPE: Envelope = Envelope { kind: "policy", magic: b"COSTATE\0", version: 1 };
 
 impl Policy {
     /// The policy in the current format.
@@ -28,12 +20,12 @@ impl Policy {
             Precision::Float32 => body.extend(values.flat_map(|&v| (v as f32).to_le_bytes())),
             Precision::Float64 => body.extend(values.flat_map(|v| v.to_le_bytes())),
         }
-        [&MAGIC[..], &VERSION.to_le_bytes(), &crc32fast::hash(&body).to_le_bytes(), &body].concat()
+        ENVELOPE.seal(&body)
     }
 
     /// Reads and checks a policy.
     pub fn from_bytes(bytes: &[u8]) -> Result<Self> {
-        let mut body = checked_body(bytes)?;
+        let mut body = ENVELOPE.open(bytes)?;
         let mut policy: Self = ciborium::from_reader(&mut body).map_err(malformed)?;
         policy.model = policy.model.validated().map_err(malformed)?;
         let value = policy.value.iter_mut().map(|value| &mut value.weights);
@@ -97,21 +89,6 @@ fn take<const SIZE: usize>(
 ) -> Option<Vec<f64>> {
     let taken = bytes.split_off(..count.checked_mul(SIZE)?)?;
     Some(taken.as_chunks().0.iter().copied().map(decode).collect())
-}
-
-fn checked_body(bytes: &[u8]) -> Result<&[u8]> {
-    let header = bytes.strip_prefix(MAGIC).and_then(|rest| {
-        let (version, rest) = rest.split_first_chunk()?;
-        let (checksum, body) = rest.split_first_chunk()?;
-        Some((u32::from_le_bytes(*version), u32::from_le_bytes(*checksum), body))
-    });
-    let fault = match header {
-        None => "it is not a Costate policy".to_owned(),
-        Some((VERSION, checksum, body)) if checksum == crc32fast::hash(body) => return Ok(body),
-        Some((VERSION, ..)) => "its checksum does not match".to_owned(),
-        Some((version, ..)) => format!("it has format {version}, and this build reads {VERSION}"),
-    };
-    Err(Error::Corrupt(fault))
 }
 
 fn malformed(fault: impl std::fmt::Display) -> Error {

@@ -9,7 +9,7 @@ use std::{
 use costate_sdk::Definition;
 use serde::{Deserialize, Serialize};
 
-use super::{Controller, History, plan::Plan};
+use super::{Checkpoint, Controller, History, Trainer, plan::Plan};
 use crate::{
     Error, Result,
     dynamics::{Situation, Spread, observed_width, state_width},
@@ -59,6 +59,7 @@ pub struct Job<'a> {
     pub plan: &'a Plan,
     pub controller: &'a Controller,
     pub engine: &'a dyn Engine,
+    pub checkpoint: Option<&'a Checkpoint>,
     /// The latest weights of each date's value network, whichever method fitted it.
     pub values: RefCell<Vec<Option<Vec<f64>>>>,
     pub history: RefCell<History>,
@@ -81,11 +82,10 @@ impl<'a> Job<'a> {
     pub fn new(
         model: &'a Definition,
         plan: &'a Plan,
-        engine: &'a dyn Engine,
         controller: &'a Controller,
-        began: Instant,
-        observe: Observer<'a>,
+        trainer: Trainer<'a>,
     ) -> Result<Self> {
+        let Trainer { engine, checkpoint, began, observe, .. } = trainer;
         let observed = Builder::new(&[], state_width(model))
             .function(|scope| Situation::of_input(model, scope).observed())?;
         let budget = plan.settings.time_budget.map(Duration::from_secs_f64);
@@ -95,6 +95,7 @@ impl<'a> Job<'a> {
             plan,
             controller,
             engine,
+            checkpoint,
             values: vec![None; model.horizon + 2].into(),
             history: RefCell::default(),
             starts: Starts::new(engine, model, Spread::Declared)?.into(),
@@ -199,6 +200,12 @@ impl<'a> Job<'a> {
     /// Counts gradient steps, and gives the observer a chance to stop the job.
     pub fn count_steps(&self, steps: usize) -> Result<()> {
         self.report(|progress| progress.steps += steps as u64)
+    }
+
+    /// Counts gradient steps that an earlier run took, and passes over their random numbers.
+    pub fn skip_steps(&self, steps: usize) -> Result<()> {
+        self.draws(Purpose::Training, steps);
+        self.count_steps(steps)
     }
 
     /// Notes that the pass has come down to `date`, from which it costs about `cost` to go on.

@@ -7,6 +7,7 @@
 
 mod angles;
 mod averse;
+mod checkpoint;
 mod contest;
 mod controller;
 mod coverage;
@@ -26,6 +27,7 @@ mod warm;
 
 use std::{cell::RefCell, num::NonZeroUsize, ops::ControlFlow};
 
+pub use checkpoint::Checkpoint;
 pub use controller::Controller;
 use costate_sdk::Definition;
 pub use fit::{Trainee, schedule};
@@ -44,6 +46,15 @@ use crate::{
     policy::Policy,
 };
 
+/// Earlier work that a training builds on.
+#[derive(Clone, Copy, Default)]
+pub struct Prior<'a> {
+    /// Another policy to start from.
+    pub start: Option<&'a WarmStart>,
+    /// What unfinished runs of this same training did. It is given what this one adds.
+    pub checkpoint: Option<&'a Checkpoint>,
+}
+
 /// Checks the model and trains a policy. It shows `observe` the progress, which may stop it.
 pub fn train(
     model: &Definition,
@@ -51,18 +62,18 @@ pub fn train(
     hardware: Hardware,
     observe: &mut dyn FnMut(&Progress) -> ControlFlow<()>,
 ) -> Result<Policy> {
-    train_from(None, model, settings, hardware, observe)
+    train_from(Prior::default(), model, settings, hardware, observe)
 }
 
-/// Like [`train`], from an earlier policy if one is given.
+/// Like [`train`], building on earlier work.
 pub fn train_from(
-    start: Option<&WarmStart>,
+    prior: Prior,
     model: &Definition,
     settings: &Settings,
     hardware: Hardware,
     observe: &mut dyn FnMut(&Progress) -> ControlFlow<()>,
 ) -> Result<Policy> {
-    solve(&*engine::open(hardware)?, start, model, settings, hardware.threads, observe)
+    solve(&*engine::open(hardware)?, prior, model, settings, hardware.threads, observe)
 }
 
 /// Like [`train`], on an engine that is open. The model check runs on `threads` of the CPU.
@@ -73,23 +84,23 @@ pub fn train_on(
     threads: Option<NonZeroUsize>,
     observe: &mut dyn FnMut(&Progress) -> ControlFlow<()>,
 ) -> Result<Policy> {
-    solve(engine, None, model, settings, threads, observe)
+    solve(engine, Prior::default(), model, settings, threads, observe)
 }
 
 fn solve(
     engine: &dyn Engine,
-    start: Option<&WarmStart>,
+    prior: Prior,
     model: &Definition,
     settings: &Settings,
     threads: Option<NonZeroUsize>,
     observe: &mut dyn FnMut(&Progress) -> ControlFlow<()>,
 ) -> Result<Policy> {
-    let began = std::time::Instant::now();
+    let (Prior { start, checkpoint }, began) = (prior, std::time::Instant::now());
     let settings = &start.map_or(Ok(settings.clone()), |start| start.settings(model, settings))?;
     settings.validate()?;
     let observe = RefCell::new(observe);
     let observe = &|progress: &Progress| observe.borrow_mut()(progress);
-    let trainer = Trainer { engine, threads, began, observe };
+    let trainer = Trainer { engine, threads, checkpoint, began, observe };
     match settings.risk {
         Some(risk) => averse::solve(trainer, start, model, settings, risk),
         None => Ok(trainer.fit(start, model, settings, Finish::WithValue)?.policy),

@@ -5,7 +5,7 @@ use std::{num::NonZeroUsize, ops::ControlFlow, time::Instant};
 use costate_sdk::Definition;
 
 use super::{
-    Controller, Progress, Settings, Stop, WarmStart, angles, coverage,
+    Checkpoint, Controller, Progress, Settings, Stop, WarmStart, angles, coverage,
     explore::{Breadth, Explorer},
     job::Job,
     methods,
@@ -29,6 +29,7 @@ pub struct Trainer<'a> {
     pub engine: &'a dyn Engine,
     /// The threads of the model check.
     pub threads: Option<NonZeroUsize>,
+    pub checkpoint: Option<&'a Checkpoint>,
     pub began: Instant,
     pub observe: &'a dyn Fn(&Progress) -> ControlFlow<()>,
 }
@@ -55,14 +56,14 @@ impl Trainer<'_> {
         settings: &Settings,
         finish: Finish,
     ) -> Result<Trained> {
-        let Self { engine, threads, began, observe } = self;
+        let Self { engine, threads, observe, .. } = self;
         let checking = Progress { phase: "checking the model".into(), ..Progress::default() };
         let report = check(model, settings.seed, threads, &|| observe(&checking))?;
         let shown = &angles::as_features(model);
         let plan = Plan::new(shown, settings, report, start.is_some())?;
         let layout = plan.layout(shown);
         let controller = Controller::new(shown, layout.map.clone(), &layout.shape);
-        let job = Job::new(shown, &plan, engine, &controller, began, observe)?;
+        let job = Job::new(shown, &plan, &controller, self)?;
         let warm = start.map(|start| start.weights(&job)).transpose()?;
         let (weights, methods, mut explorer) = stages::run(&job, warm)?;
         let stop = job.stop();
@@ -106,7 +107,7 @@ impl Trainer<'_> {
     pub fn revalue(self, Trained { policy, plan }: Trained, model: &Definition) -> Result<Policy> {
         let (shown, layout) = (&angles::as_features(model), &policy.provenance.layout);
         let controller = Controller::new(shown, layout.map.clone(), &layout.shape);
-        let job = Job::new(shown, &plan, self.engine, &controller, self.began, self.observe)?;
+        let job = Job::new(shown, &plan, &controller, self)?;
         let weights: Vec<_> =
             (0..model.horizon).map(|date| policy.weights.at(date).to_vec()).collect();
         let mut explorer = Explorer::new(&job, Breadth::Narrowing)?;

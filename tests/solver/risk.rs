@@ -8,7 +8,7 @@ use costate::{
     paths::{Player, Scenario, Simulation},
     policy::{self, Actor, Decisions, Origin, Policy},
     risk::Risk,
-    solver::{Algorithm, Settings, WarmStart, train_from},
+    solver::{Algorithm, Prior, Settings, WarmStart, train_from},
 };
 use costate_models::Hedging;
 use costate_sdk::{Definition, prelude::*};
@@ -106,7 +106,13 @@ fn a_warm_start_moves_to_another_level_but_not_to_another_objective() {
     let policy = Arc::new(solve(&newsvendor(), &averse(Risk::Cvar(0.5))));
     let start = WarmStart { policy, origin: Origin { policy: "news:1".into(), shift: 0 } };
     let from = |settings| {
-        train_from(Some(&start), &newsvendor(), &settings, hardware(), &mut |_| Continue(()))
+        train_from(
+            Prior { start: Some(&start), checkpoint: None },
+            &newsvendor(),
+            &settings,
+            hardware(),
+            &mut |_| Continue(()),
+        )
     };
     let moved = from(averse(Risk::Cvar(0.7))).unwrap();
     assert_near(act(&moved, 0, &[0.0])[0], cvar_order(0.7), 1.5);

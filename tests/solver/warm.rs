@@ -4,7 +4,7 @@ use std::ops::ControlFlow::Continue;
 
 use costate::{
     policy::{Origin, Policy},
-    solver::{Activation, Settings, WarmStart, train_from},
+    solver::{Activation, Prior, Settings, WarmStart, train_from},
 };
 use costate_models::{GasStorage, Lq};
 use costate_sdk::{Definition, prelude::*};
@@ -19,7 +19,13 @@ fn resume(
 ) -> costate::Result<Policy> {
     let start =
         WarmStart { policy: old.clone().into(), origin: Origin { policy: "old:1".into(), shift } };
-    train_from(Some(&start), model, settings, hardware(), &mut |_| Continue(()))
+    train_from(
+        Prior { start: Some(&start), checkpoint: None },
+        model,
+        settings,
+        hardware(),
+        &mut |_| Continue(()),
+    )
 }
 
 /// A warm start must take under three quarters of a cold one's steps, and end within `tolerance` of its value.

@@ -5,6 +5,7 @@
 //! a round that does harm is undone and tried again at a lower rate.
 
 mod candidate;
+mod course;
 mod optimizer;
 mod subject;
 mod trainee;
@@ -13,11 +14,13 @@ use std::{ops::Range, time::Instant};
 
 pub use candidate::Candidate;
 use costate_sdk::Expr;
+use course::Course;
+pub use course::Fit;
 pub use optimizer::schedule;
 pub use subject::Subject;
 pub use trainee::Trainee;
 
-use super::{Stop, job::Job};
+use super::{Stop, checkpoint::Fingerprint, job::Job};
 use crate::{
     Error, Result,
     engine::{Draw, Launch, Purpose, Runner},
@@ -134,36 +137,36 @@ impl<'a> Objective<'a> {
             Subject::Scores | Subject::Value | Subject::ServedValue => 1.0,
         };
         self.gradient.set_weights(LIMIT, 0, &[GRADIENT_LIMIT * spread])?;
-        let (mut steps, first_rate) =
-            self.subject.first_round(job, task.is_cold, best.weights.len());
-        let (mut left, mut rate) = (job.plan.max_steps, first_rate);
-        loop {
-            steps = self.affordable(steps.min(left));
-            left -= steps;
-            let weights = self.descend(task, &best.weights, rate, steps, spread)?;
+        let (steps, first_rate) = self.subject.first_round(job, task.is_cold, best.weights.len());
+        let mut course = Course { taken: 0, steps, rate: first_rate, end: None };
+        let memory = job.checkpoint.map(|kept| (kept, Fingerprint::of(&best, validation.draw)));
+        if let Some(fit) = memory.and_then(|(kept, this)| kept.recall(this)) {
+            job.skip_steps(fit.course.taken)?;
+            (best, course) = (self.price(task, fit.weights, validation)?, fit.course);
+        }
+        while course.end.is_none() {
+            course.steps = self.affordable(course.steps.min(job.plan.max_steps - course.taken));
+            let weights = self.descend(task, &best.weights, course.rate, course.steps, spread)?;
             let challenger = self.measure(task, weights, validation)?;
-            let (gain, tolerance) =
-                (best.lead_of(&challenger), self.subject.tolerance(job, &best, spread));
-            // Within the noise, trust the weights that have seen more samples.
-            let accepted = gain.mean() >= -gain.std_error();
-            if accepted {
+            let tolerance = self.subject.tolerance(job, &best, spread);
+            if course.finish_round(&best.lead_of(&challenger), tolerance, first_rate) {
                 best = challenger;
             }
-            if gain.mean() > tolerance.max(2.0 * gain.std_error()) {
-                steps *= 2;
-            } else if gain.mean() <= 0.0 && rate > first_rate / if accepted { 2.0 } else { 8.0 } {
-                rate /= 4.0;
-            } else {
-                return Ok(best);
-            }
-            let no_time = job
-                .seconds_left()
-                .is_some_and(|left| left < 2.0 * SHORTEST_ROUND as f64 * self.seconds_per_step);
-            if left == 0 || no_time {
-                job.cut_short(if no_time { Stop::TimeBudget } else { Stop::StepBudget });
-                return Ok(best);
+            course.end = course.end.or_else(|| self.spent_budget(course.taken));
+            if let Some((kept, this)) = memory {
+                kept.note(this, Fit { weights: best.weights.clone(), course });
             }
         }
+        job.cut_short(course.end.unwrap_or(Stop::Converged));
+        Ok(best)
+    }
+
+    /// The budget that leaves no room for another round after `taken` steps, if any.
+    fn spent_budget(&self, taken: usize) -> Option<Stop> {
+        let shortest = 2.0 * SHORTEST_ROUND as f64 * self.seconds_per_step;
+        let no_time = self.job.seconds_left().is_some_and(|left| left < shortest);
+        let no_steps = taken >= self.job.plan.max_steps;
+        no_time.then_some(Stop::TimeBudget).or(no_steps.then_some(Stop::StepBudget))
     }
 
     /// As many of `steps` as fit in half the time left, which leaves some for the date's other work.
@@ -179,6 +182,10 @@ impl<'a> Objective<'a> {
         validation: &Launch,
     ) -> Result<Candidate> {
         task.trainee.cap(&mut weights, &self.job.plan.settings);
+        self.price(task, weights, validation)
+    }
+
+    fn price(&mut self, task: &Task, weights: Vec<f64>, validation: &Launch) -> Result<Candidate> {
         upload(&mut *self.loss, task, &weights)?;
         Ok(Candidate { losses: self.loss.run(validation)?, weights })
     }
