@@ -47,6 +47,7 @@ fn compile_proto() -> Result<(), Box<dyn Error>> {
     PRINTED
         .iter()
         .fold(tonic_prost_build::configure(), derive_serialize)
+        .boxed(".costate.v1.TrainResponse.event.job")
         .boxed(".costate.v1.TrainResponse.event.policy")
         .build_server(false)
         .compile_fds(compiler.file_descriptor_set())?;

@@ -36,6 +36,9 @@ pub enum Error {
     /// The caller asked for the work to stop.
     #[error("cancelled")]
     Cancelled,
+    /// The store is out of reach for now.
+    #[error("{0}")]
+    Unavailable(String),
     /// Stored bytes are damaged, or of a format that this build does not know.
     #[error("{0}")]
     Corrupt(String),
@@ -48,6 +51,11 @@ impl Error {
     /// An [`Invalid`](Self::Invalid) error.
     pub fn invalid(field: &'static str, message: impl Display) -> Self {
         Self::Invalid { field, message: message.to_string() }
+    }
+
+    /// The error for a request whose id has already stood for another.
+    pub(crate) fn reused_request(id: &str) -> Self {
+        Self::Conflict(format!("the request id `{id}` was used for a different request"))
     }
 
     /// An [`Internal`](Self::Internal) error.

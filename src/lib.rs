@@ -8,6 +8,7 @@
 //!
 //! Beneath them, `dynamics` and `program` write what an `engine` runs.
 
+pub mod access;
 pub mod check;
 pub mod demand;
 pub mod dynamics;

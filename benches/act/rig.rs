@@ -52,7 +52,7 @@ impl Rig {
         let policy =
             Arc::new(train(&model, &settings, hardware, &mut |_| ControlFlow::Continue(()))?);
         let folder = TempDir::new()?;
-        let store = Store::open(&folder.path().join("store"))?;
+        let store = Store::open(folder.path().join("store"))?;
         for _ in 0..=PROMOTIONS {
             store.publish("hjb", Arc::clone(&policy)).await?;
         }

@@ -7,9 +7,9 @@ use costate::grpc::{Client, proto};
 
 use super::{
     numbers::{Numbers, by_name, by_position, cite},
-    options::Target,
     policies,
     report::{Format, Report, named_values, number},
+    service::Target,
 };
 
 const OUTSIDE: &str = "this is outside what training covered, so the action may be poor";

@@ -5,8 +5,9 @@ use costate::grpc::proto::{self, check_model_request::Source};
 
 use super::{
     models,
-    options::{Model, Target},
+    options::Model,
     report::{Format, Report, listed, number, percent},
+    service::Target,
 };
 
 #[derive(clap::Args)]

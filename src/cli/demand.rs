@@ -7,8 +7,8 @@ use costate::{demand::check_day, grpc::proto};
 
 use super::{
     csv,
-    options::Target,
     report::{Format, Report, number, percent},
+    service::Target,
 };
 
 #[derive(clap::Args)]

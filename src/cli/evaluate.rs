@@ -8,11 +8,12 @@ use costate::grpc::{
 
 use super::{
     estimate::{self, mean},
-    options::{Hardware, Target},
+    options::Hardware,
     progress::Bar,
     report::{Format, Report},
     sampling::{Baseline, Sampling},
     scenario::Scenario,
+    service::Target,
 };
 
 #[derive(clap::Args)]

@@ -7,8 +7,8 @@ use costate::grpc::proto;
 use indicatif::HumanBytes;
 
 use super::{
-    options::Target,
     report::{Format, Report},
+    service::Target,
 };
 
 #[derive(clap::Args)]

@@ -1,4 +1,4 @@
-//! The command line. Every command but `serve` and `doctor` is a client of the service, which runs
+//! The command line. A command that trains or uses policies is a client of the service, which runs
 //! in this process unless `--server` names another.
 
 mod act;
@@ -10,9 +10,12 @@ mod estimate;
 mod evaluate;
 mod export;
 mod html;
+mod jobs;
+mod logging;
 mod models;
 mod numbers;
 mod options;
+mod plugin;
 mod policies;
 mod progress;
 mod report;
@@ -20,31 +23,26 @@ mod rollouts;
 mod sampling;
 mod scenario;
 mod serve;
+mod service;
 mod settings;
 mod simulate;
 mod solve;
+mod token;
 
-use std::{
-    io::{self, IsTerminal},
-    path::PathBuf,
-    process::ExitCode,
-    thread,
-};
+use std::{path::PathBuf, process::ExitCode, thread};
 
 use anyhow::Result;
+use clap::CommandFactory;
+use clap_complete::Shell;
 use costate::plugin::child;
 use tokio::runtime::Builder;
-use tracing_subscriber::EnvFilter;
-
-/// A client prints its job's failure itself, but only the log has an engine's warnings.
-const CLIENT_LOG: &str = "costate::engine=warn";
 
 /// Solves finite-horizon stochastic control problems, and serves the policies.
 #[derive(clap::Parser)]
 #[command(name = "costate", version)]
 pub enum Command {
     /// Run the gRPC server
-    Serve(serve::Serve),
+    Serve(Box<serve::Serve>),
     /// Simulate a model under random actions, and report what would spoil its training
     Check(check::Check),
     /// Train a policy for a model, store it, and evaluate it
@@ -75,6 +73,15 @@ pub enum Command {
     Delete(rollouts::Delete),
     /// List the changes to a name's versions and labels
     History(rollouts::History),
+    /// List, watch or cancel a server's trainings
+    Jobs(Box<jobs::Jobs>),
+    /// Start a new plugin, or upload one to a server
+    #[command(subcommand)]
+    Plugin(plugin::Plugin),
+    /// Make a token for a client, and print it. The server's file gets only its hash
+    Token(token::Token),
+    /// Print a script that completes these commands in a shell
+    Completions { shell: Shell },
     /// Try each device of this machine, and say why any does not work
     Doctor(doctor::Doctor),
     #[command(name = child::COMMAND, hide = true)]
@@ -83,7 +90,7 @@ pub enum Command {
 
 impl Command {
     pub fn run(self) -> Result<ExitCode> {
-        start_logging(if matches!(self, Self::Serve(_)) { "info" } else { CLIENT_LOG });
+        logging::start(if let Self::Serve(serve) = &self { Some(serve.log_format) } else { None });
         match self {
             Self::Serve(command) => block_on(command.run()),
             Self::Check(command) => block_on(command.run()),
@@ -101,6 +108,10 @@ impl Command {
             Self::Unlabel(command) => block_on(command.run()),
             Self::Delete(command) => block_on(command.run()),
             Self::History(command) => block_on(command.run()),
+            Self::Jobs(command) => block_on(command.run()),
+            Self::Plugin(command) => block_on(command.run()),
+            Self::Token(command) => command.run().map(|()| ExitCode::SUCCESS),
+            Self::Completions { shell } => completions(shell).map(|()| ExitCode::SUCCESS),
             Self::Doctor(command) => command.run().map(|()| ExitCode::SUCCESS),
             Self::TracePlugin { library, cpu_seconds } => Ok(child::run(&library, cpu_seconds)?),
         }
@@ -123,32 +134,14 @@ fn block_on(command: impl Future<Output = Result<()>>) -> Result<ExitCode> {
     // large batch takes half as long again.
     let workers = thread::available_parallelism().map_or(1, |cores| cores.get().div_ceil(2));
     let runtime = Builder::new_multi_thread().worker_threads(workers).enable_all().build()?;
-    runtime.block_on(command).map(|()| ExitCode::SUCCESS)
+    let outcome = runtime.block_on(command);
+    // Whatever is still computing has been given up, and must not hold up the exit.
+    runtime.shutdown_background();
+    outcome.map(|()| ExitCode::SUCCESS)
 }
 
-fn start_logging(default_filter: &str) {
-    tracing_subscriber::fmt()
-        .with_env_filter(
-            EnvFilter::try_from_default_env().unwrap_or_else(|_| default_filter.into()),
-        )
-        .with_writer(io::stderr)
-        .with_ansi(io::stderr().is_terminal())
-        .with_target(false)
-        .init();
-}
-
-#[cfg(test)]
-mod tests {
-    use tracing::{Level, enabled};
-
-    #[test]
-    fn a_client_logs_only_the_warnings_of_engines() {
-        let subscriber = tracing_subscriber::fmt().with_env_filter(super::CLIENT_LOG).finish();
-        tracing::subscriber::with_default(subscriber, || {
-            assert!(enabled!(target: "costate::engine", Level::WARN));
-            assert!(enabled!(target: "costate::engine::torch", Level::WARN));
-            assert!(!enabled!(target: "costate::engine", Level::INFO));
-            assert!(!enabled!(target: "costate::grpc::train", Level::WARN));
-        });
-    }
+fn completions(shell: Shell) -> Result<()> {
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Command::command(), "costate", &mut script);
+    report::print(String::from_utf8(script)?.trim_end())
 }

@@ -9,8 +9,9 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::{
-    options::{Parameters, Target},
+    options::Parameters,
     report::{Format, Report, assignments, listed, named_values, number, sense},
+    service::Target,
 };
 
 #[derive(clap::Args)]
@@ -62,7 +63,7 @@ pub fn report(model: &proto::Model) -> Report {
         .key("start", &model.start)
 }
 
-fn list(entries: &[proto::ModelEntry]) -> Report {
+pub fn list(entries: &[proto::ModelEntry]) -> Report {
     let (mut listing, mut objects) = (Report::new(), Vec::new());
     for proto::ModelEntry { name, library, outcome } in entries {
         let source = if library.is_empty() { "bundled" } else { library };

@@ -7,8 +7,8 @@ use serde_json::json;
 
 use super::{
     models,
-    options::Target,
     report::{Format, Report, assignments, number, timestamp},
+    service::Target,
 };
 
 #[derive(clap::Args)]
@@ -56,7 +56,7 @@ pub fn risk(policy: &proto::Policy) -> Report {
         .key("objective", risk)
 }
 
-fn report(policy: proto::Policy) -> Report {
+pub fn report(policy: proto::Policy) -> Report {
     let (settings, stop, risk) = (json!(policy.settings), stop(&policy), risk(&policy));
     Report::new()
         .field("policy", policy.id)

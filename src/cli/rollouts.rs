@@ -6,9 +6,9 @@ use serde_json::json;
 
 use super::{
     estimate,
-    options::Target,
     report::{Format, Report, timestamp},
     sampling::Sampling,
+    service::Target,
 };
 
 #[derive(clap::Args)]

@@ -5,7 +5,8 @@ use costate::grpc::proto::{self, scenario::Source};
 
 use super::{
     numbers::{Numbers, by_name, by_position, cite, recorded},
-    options::{Parameters, Target},
+    options::Parameters,
+    service::Target,
 };
 
 #[derive(clap::Args)]

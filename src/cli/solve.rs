@@ -2,21 +2,18 @@
 
 use std::time::Instant;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, ensure};
 use costate::{
     evaluate::Query,
-    grpc::{
-        Client,
-        proto::{self, train_request::Source, train_response::Event},
-    },
+    grpc::proto::{self, train_request::Source},
 };
 
 use super::{
-    act, evaluate,
-    options::{Hardware, Model, Target},
+    act, evaluate, jobs,
+    options::{Hardware, Model},
     policies,
-    progress::Bar,
-    report::{Format, Report, number},
+    report::{Format, Report},
+    service::Target,
     settings::Settings,
 };
 
@@ -36,6 +33,12 @@ pub struct Solve {
     /// The paths to evaluate the policy on
     #[arg(long, value_name = "N", default_value_t = Query::default().paths)]
     paths: u64,
+    /// Makes the command safe to repeat: there is one job and one policy for this id
+    #[arg(long, value_name = "ID")]
+    request_id: Option<String>,
+    /// Print the job once the server has accepted it, and neither wait nor evaluate
+    #[arg(long)]
+    detach: bool,
     #[command(flatten)]
     hardware: Hardware,
     #[command(flatten)]
@@ -49,13 +52,17 @@ pub struct Solve {
 impl Solve {
     pub async fn run(self) -> Result<()> {
         Query { paths: self.paths, ..Query::default() }.validate_sampling()?;
+        ensure!(
+            !self.detach || self.target.is_remote(),
+            "--detach needs a server to leave the job to"
+        );
         let mut client = self.target.client().await?;
-        if self.target.is_local() {
-            self.target.local.create_store()?;
-        }
-
         let started = Instant::now();
-        let policy = train(&mut client, self.train_request().await?).await?;
+        let mut events = client.train(self.train_request().await?).await?.into_inner();
+        if self.detach {
+            return self.format.print(jobs::report(&jobs::accepted(&mut events).await?));
+        }
+        let policy = jobs::follow(events).await?;
         let seconds = started.elapsed().as_secs_f64();
 
         let request = proto::EvaluateRequest {
@@ -88,6 +95,7 @@ impl Solve {
             parameters,
             tables,
             name: self.name.clone().unwrap_or_default(),
+            request_id: self.request_id.clone().unwrap_or_default(),
             settings: Some(self.settings.message()),
             warm_start: self
                 .from
@@ -97,20 +105,4 @@ impl Solve {
             threads: self.hardware.threads,
         })
     }
-}
-
-async fn train(client: &mut Client, request: proto::TrainRequest) -> Result<proto::Policy> {
-    let mut events = client.train(request).await?.into_inner();
-    let bar = Bar::new("training");
-    while let Some(response) = events.message().await? {
-        match response.event {
-            Some(Event::Job(job)) => bar.show(0.0, format!("job {} is waiting to start", job.id)),
-            Some(Event::Progress(proto::Progress { phase, date, fraction, value, .. })) => {
-                bar.show(fraction, format!("{phase}, date {date}, value {}", number(value)));
-            }
-            Some(Event::Policy(policy)) => return Ok(*policy),
-            None => {}
-        }
-    }
-    bail!("the server ended the job without a policy")
 }

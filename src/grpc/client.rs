@@ -1,11 +1,11 @@
 //! One client type, for a service in another process or in this one.
 
-use std::time::Duration;
+use std::{net::IpAddr, time::Duration};
 
 use tonic::{
     body::Body,
-    codegen::http::{Request, Response},
-    transport::{self, Endpoint},
+    codegen::http::{HeaderValue, Request, Response, Uri, header::AUTHORIZATION},
+    transport::{self, Certificate, ClientTlsConfig, Endpoint, Identity},
 };
 use tower::{BoxError, ServiceExt, util::BoxCloneService};
 
@@ -18,14 +18,78 @@ pub type Client = CostateServiceClient<Transport>;
 
 type Transport = BoxCloneService<Request<Body>, Response<Body>, tonic::Status>;
 
-/// Connects to a server at `host:port`, `http://host:port` or `unix:path`.
-pub async fn connect(address: &str) -> Result<Client, transport::Error> {
-    let scheme =
-        if address.contains("://") || address.starts_with("unix:") { "" } else { "http://" };
-    let endpoint = Endpoint::from_shared(format!("{scheme}{address}"))?;
+/// What a client shows a server, and what it expects of it. It has no `Debug`, being secret.
+#[derive(Clone, Default)]
+pub struct Credentials {
+    /// A bearer token.
+    pub token: Option<String>,
+    /// The authorities that the server's certificate is checked against. By default, the system's.
+    pub authorities: Option<Certificate>,
+    /// The client's own certificate and key.
+    pub identity: Option<Identity>,
+}
+
+/// Why there is no connection.
+#[derive(Debug, thiserror::Error)]
+pub enum ConnectError {
+    /// The address, the network or the handshake failed.
+    #[error(transparent)]
+    Transport(#[from] transport::Error),
+    /// The token cannot be sent, or not safely.
+    #[error("{0}")]
+    Token(&'static str),
+}
+
+/// Connects with no credentials.
+pub async fn connect(address: &str) -> Result<Client, ConnectError> {
+    connect_with(address, Credentials::default()).await
+}
+
+/// Connects to a server at `host:port`, `http://host:port`, `https://host:port` or `unix:path`. The
+/// first means TLS if the credentials have a certificate of either kind.
+pub async fn connect_with(address: &str, credentials: Credentials) -> Result<Client, ConnectError> {
+    let Credentials { token, authorities, identity } = credentials;
+    let is_unix = address.starts_with("unix:");
+    let scheme = match authorities.is_some() || identity.is_some() {
+        _ if is_unix || address.contains("://") => "",
+        true => "https://",
+        false => "http://",
+    };
+    let mut endpoint = Endpoint::from_shared(format!("{scheme}{address}"))?;
+    if endpoint.uri().scheme_str() == Some("https") {
+        let tls = ClientTlsConfig::new().domain_name(host(endpoint.uri())).timeout(CONNECT_TIMEOUT);
+        let tls = authorities.map_or(tls.clone().with_native_roots(), |it| tls.ca_certificate(it));
+        endpoint =
+            endpoint.tls_config(identity.into_iter().fold(tls, ClientTlsConfig::identity))?;
+    } else if token.is_some() && !is_unix && !is_loopback(host(endpoint.uri())) {
+        return Err(ConnectError::Token(
+            "a token goes to other machines only by TLS: use https://",
+        ));
+    }
+    let header = token.as_deref().map(bearer).transpose()?;
     let channel = endpoint.connect_timeout(CONNECT_TIMEOUT).connect().await?;
+    let channel = channel.map_request(move |mut request: Request<Body>| {
+        request.headers_mut().extend(header.clone().map(|header| (AUTHORIZATION, header)));
+        request
+    });
     let channel = channel.map_err(|error| tonic::Status::from_error(BoxError::from(error)));
     Ok(client(channel.boxed_clone()))
+}
+
+fn bearer(token: &str) -> Result<HeaderValue, ConnectError> {
+    let mut header = HeaderValue::try_from(format!("Bearer {}", token.trim()))
+        .map_err(|_| ConnectError::Token("a token must be one line of text"))?;
+    header.set_sensitive(true);
+    Ok(header)
+}
+
+/// Without the brackets of an IPv6 address.
+fn host(uri: &Uri) -> &str {
+    uri.host().unwrap_or_default().trim_matches(['[', ']'])
+}
+
+fn is_loopback(host: &str) -> bool {
+    host.eq_ignore_ascii_case("localhost") || host.parse().is_ok_and(|ip: IpAddr| ip.is_loopback())
 }
 
 /// A client that calls the service directly, with no socket.

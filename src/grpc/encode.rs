@@ -9,12 +9,18 @@ use costate_sdk::{
 
 use super::proto::{self, model_entry::Outcome};
 use crate::{
+    Result,
     engine::{Device, Precision},
     plugin,
     policy::{Breach, Decisions, Policy},
     solver::{PassRecord, Progress, Settings},
-    store::{self, PolicyId},
+    store::{self, PolicyId, Store},
 };
+
+pub(super) async fn stored_policy(store: &Store, reference: &str) -> Result<proto::Policy> {
+    let (id, actor) = store.load(reference).await?;
+    Ok(policy(&id, actor.policy()))
+}
 
 pub(super) fn policy(id: &PolicyId, policy: &Policy) -> proto::Policy {
     let made = &policy.provenance;

@@ -1,4 +1,4 @@
-//! The stream from a job to its client, whose progress reports never hold the job up.
+//! The stream from a simulation to its client, whose progress reports never hold the work up.
 
 use std::{
     ops::ControlFlow,
@@ -13,7 +13,7 @@ use tonic::Status;
 use crate::{Error, Result};
 
 const BACKLOG: usize = 16;
-const PROGRESS_INTERVAL: Duration = Duration::from_millis(100);
+pub(super) const PROGRESS_INTERVAL: Duration = Duration::from_millis(100);
 /// How long a client may keep a job waiting, and how often the job then looks again.
 const PATIENCE: Duration = Duration::from_secs(60);
 const RETRY: Duration = Duration::from_millis(1);

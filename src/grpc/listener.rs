@@ -7,29 +7,44 @@ use std::{
     net::SocketAddr,
     os::unix::fs::{FileTypeExt, MetadataExt, PermissionsExt},
     path::{Path, PathBuf},
+    time::Duration,
 };
 
+use rustix::net::sockopt;
 use tokio::{
     io::{AsyncRead, AsyncWrite},
-    net::{TcpListener, UnixListener, UnixSocket, UnixStream},
+    net::{TcpListener, TcpStream, UnixListener, UnixSocket, UnixStream},
+    time::{sleep, timeout},
 };
+
+use crate::access::{Access, Audience};
 
 /// Whoever can connect can train and delete, so only the server's user may.
 const SOCKET_MODE: u32 = 0o600;
 const BACKLOG: u32 = 1024;
+/// The pause after a failure to accept, which mostly means that no descriptor is free.
+const ACCEPT_PAUSE: Duration = Duration::from_millis(50);
+const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(10);
+/// After this long a silent client is probed, so that one whose machine died frees its place.
+const KEEPALIVE_IDLE: Duration = Duration::from_secs(60);
 
 /// A bound address. It displays in the form that [`connect`](super::connect) takes.
-pub struct Listener(Socket);
+pub struct Listener(Bound);
 
-/// A client's socket.
-pub(super) trait Connection: AsyncRead + AsyncWrite + Send + Unpin {}
-
-impl<S: AsyncRead + AsyncWrite + Send + Unpin> Connection for S {}
-
-enum Socket {
+enum Bound {
     Tcp(TcpListener, SocketAddr),
     Unix(UnixListener, SocketFile),
 }
+
+/// A client's socket, before any handshake.
+pub(super) enum Socket {
+    Tcp(TcpStream),
+    Unix(UnixStream),
+}
+
+pub(super) trait Stream: AsyncRead + AsyncWrite + Send + Unpin {}
+
+impl<S: AsyncRead + AsyncWrite + Send + Unpin> Stream for S {}
 
 /// The file of a Unix socket, which is removed with it.
 struct SocketFile {
@@ -38,32 +53,69 @@ struct SocketFile {
 }
 
 impl Listener {
-    /// Listens on `HOST:PORT` or `unix:PATH`. A socket that a dead server left is replaced.
-    pub async fn bind(address: &str) -> io::Result<Self> {
+    /// Listens on `HOST:PORT` or `unix:PATH`. A socket that a dead server left is replaced. An
+    /// address beyond loopback is refused, unless `access` guards it.
+    pub async fn bind(address: &str, access: &Access) -> io::Result<Self> {
         if let Some(path) = address.strip_prefix("unix://").or(address.strip_prefix("unix:")) {
             return bind_unix(Path::new(path)).await.map(Self);
         }
         let listener = TcpListener::bind(address).await?;
         let address = listener.local_addr()?;
-        Ok(Self(Socket::Tcp(listener, address)))
+        if !address.ip().to_canonical().is_loopback() {
+            access.check_exposure().map_err(io::Error::other)?;
+        }
+        Ok(Self(Bound::Tcp(listener, address)))
     }
 
-    /// Whether only this machine can reach it.
-    pub fn is_local(&self) -> bool {
-        match &self.0 {
-            Socket::Tcp(_, address) => address.ip().is_loopback(),
-            Socket::Unix(..) => true,
+    pub(super) async fn accept(&self) -> Socket {
+        loop {
+            match self.try_accept().await {
+                Ok(socket) => return socket,
+                Err(error) => tracing::warn!(%error, "cannot accept a connection"),
+            }
+            sleep(ACCEPT_PAUSE).await;
         }
     }
 
-    pub(super) async fn accept(&self) -> io::Result<Box<dyn Connection>> {
+    async fn try_accept(&self) -> io::Result<Socket> {
         match &self.0 {
-            Socket::Tcp(listener, _) => {
+            Bound::Tcp(listener, _) => {
                 let (stream, _) = listener.accept().await?;
                 stream.set_nodelay(true)?;
-                Ok(Box::new(stream))
+                sockopt::set_socket_keepalive(&stream, true)?;
+                sockopt::set_tcp_keepidle(&stream, KEEPALIVE_IDLE)?;
+                Ok(Socket::Tcp(stream))
             }
-            Socket::Unix(listener, _) => Ok(Box::new(listener.accept().await?.0)),
+            Bound::Unix(listener, _) => Ok(Socket::Unix(listener.accept().await?.0)),
+        }
+    }
+}
+
+impl Socket {
+    /// Makes the TLS handshake, if the server has TLS and this is TCP. Unless that fails, gives the
+    /// stream and whether the client showed a valid certificate.
+    pub async fn secure(
+        self,
+        access: &Access,
+        audience: Audience,
+    ) -> Option<(Box<dyn Stream>, bool)> {
+        let (stream, acceptor) = match (self, access.acceptor(audience)) {
+            (Self::Unix(stream), _) => return Some((Box::new(stream), false)),
+            (Self::Tcp(stream), None) => return Some((Box::new(stream), false)),
+            (Self::Tcp(stream), Some(acceptor)) => (stream, acceptor),
+        };
+        let peer = stream.peer_addr().ok()?;
+        match timeout(HANDSHAKE_TIMEOUT, acceptor.accept(stream)).await.ok()? {
+            Ok(stream) => {
+                let is_certified = stream.get_ref().1.peer_certificates().is_some();
+                Some((Box::new(stream), is_certified))
+            }
+            // This is a probe of the port.
+            Err(error) if error.kind() == ErrorKind::UnexpectedEof => None,
+            Err(error) => {
+                tracing::info!(%peer, %error, "a TLS handshake failed");
+                None
+            }
         }
     }
 }
@@ -71,8 +123,8 @@ impl Listener {
 impl fmt::Display for Listener {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         match &self.0 {
-            Socket::Tcp(_, address) => address.fmt(f),
-            Socket::Unix(_, file) => write!(f, "unix:{}", file.path.display()),
+            Bound::Tcp(_, address) => address.fmt(f),
+            Bound::Unix(_, file) => write!(f, "unix:{}", file.path.display()),
         }
     }
 }
@@ -85,7 +137,7 @@ impl Drop for SocketFile {
     }
 }
 
-async fn bind_unix(path: &Path) -> io::Result<Socket> {
+async fn bind_unix(path: &Path) -> io::Result<Bound> {
     if path.as_os_str().is_empty() {
         return Err(io::Error::other("expected a path after `unix:`"));
     }
@@ -95,7 +147,7 @@ async fn bind_unix(path: &Path) -> io::Result<Socket> {
     let file = SocketFile { path: path.to_owned(), inode: fs::symlink_metadata(path)?.ino() };
     // Nobody can connect before `listen`, so the socket is never open to others.
     fs::set_permissions(path, Permissions::from_mode(SOCKET_MODE))?;
-    Ok(Socket::Unix(socket.listen(BACKLOG)?, file))
+    Ok(Bound::Unix(socket.listen(BACKLOG)?, file))
 }
 
 /// Removes a socket that nothing listens on. Anything else at the path is an error, and is left.

@@ -5,6 +5,7 @@
 mod act;
 mod check;
 mod client;
+mod connection;
 mod contest;
 mod data;
 mod deadline;
@@ -14,8 +15,11 @@ mod estimate;
 mod evaluate;
 mod events;
 mod export;
+mod gate;
+mod jobs;
 mod lane;
 mod listener;
+mod monitor;
 mod rollouts;
 mod scenario;
 mod server;
@@ -23,13 +27,15 @@ mod service;
 mod simulate;
 mod source;
 mod status;
+mod telemetry;
 mod train;
 mod workers;
 
-pub use client::{Client, connect, in_process};
+pub use client::{Client, ConnectError, Credentials, connect, connect_with, in_process};
 pub use decode::given;
+pub use jobs::JobOptions;
 pub use listener::Listener;
-pub use server::serve;
+pub use server::Server;
 pub use service::Service;
 
 /// The messages, client and server that are generated from `proto/costate/v1/costate.proto`.
@@ -42,4 +48,4 @@ pub mod proto {
 }
 
 /// The largest message, either way. tonic's default of 4 MiB is too little for a batch or a model.
-const MAX_MESSAGE_BYTES: usize = 256 << 20;
+pub const MAX_MESSAGE_BYTES: usize = 256 << 20;

@@ -1,10 +1,9 @@
-//! The service on its sockets, with health and reflection beside it.
+//! The life of a server: it listens, becomes ready, serves, and drains.
 
-use std::time::Duration;
+use std::{future::pending, sync::Arc, time::Duration};
 
 use futures::{FutureExt, future::select_all};
-use hyper::{rt::Executor, server::conn::http2};
-use hyper_util::{rt::TokioIo, server::graceful::GracefulShutdown, service::TowerToHyperService};
+use hyper_util::server::graceful::GracefulShutdown;
 use tokio::{
     sync::watch,
     time::{sleep, timeout},
@@ -12,120 +11,131 @@ use tokio::{
 use tonic::{server::NamedService, service::Routes};
 use tonic_health::{ServingStatus, server::HealthReporter};
 
-use super::{Listener, Service, act::Route, lane::Lane, listener::Connection, proto};
-use crate::{Error, Result, priority::LowRuntime};
+use super::{
+    Listener, Service, act::Route, connection::Connections, monitor::Monitor, proto, telemetry,
+};
+use crate::{Error, Result, access::Access, priority::LowRuntime, store::Store};
 
-/// How long calls and jobs have to end at shutdown.
-const GRACE: Duration = Duration::from_secs(5);
-/// How long connections then have to deliver the last replies. One whose client reads only while it
+/// How long connections have to deliver the last replies. One whose client reads only while it
 /// waits for a reply would never acknowledge the end.
 const LINGER: Duration = Duration::from_secs(1);
-/// The pause after a failure to accept, which mostly means that no descriptor is free.
-const ACCEPT_PAUSE: Duration = Duration::from_millis(50);
-/// How many bytes a client may send before it must wait to be told to go on.
-const WINDOW_BYTES: u32 = 4 << 20;
-const FRAME_BYTES: u32 = 64 << 10;
+/// The pause before asking again a store that could not be listed.
+const STORE_RETRY: Duration = Duration::from_secs(2);
+/// The names under which health is reported. The empty one is the server as a whole.
+const HEALTH_NAMES: [&str; 2] = ["", Route::NAME];
 
-/// Runs a connection's calls in its lane. Each holds a receiver, so that the open ones are counted.
-#[derive(Clone)]
-struct Calls {
-    lane: Lane,
-    open: watch::Sender<()>,
-}
-
-/// Serves until `shutdown` resolves. Then it stops the jobs and the streams of decisions, and gives
-/// open calls a moment to end.
+/// A service and its sockets.
 ///
 /// Call [`favour_decisions`](crate::priority::favour_decisions) before making the service and its
 /// store, or their work will delay decisions.
-pub async fn serve(
-    service: Service,
-    listeners: Vec<Listener>,
-    shutdown: impl Future<Output = ()>,
-) -> Result<()> {
+pub struct Server {
+    /// What it offers, with health and reflection beside it.
+    pub service: Service,
+    /// Where it does so.
+    pub listeners: Vec<Listener>,
+    /// Where it offers `/metrics` and `/ready`.
+    pub monitor: Option<Listener>,
+    /// To whom.
+    pub access: Arc<Access>,
+    /// How long calls and jobs have to end at shutdown.
+    pub drain: Duration,
+}
+
+/// Says whether the server should be sent calls.
+struct Readiness {
+    health: HealthReporter,
+    is_ready: watch::Sender<bool>,
+}
+
+impl Server {
+    /// Serves until `shutdown` resolves. Then it saves the jobs, ends the streams of decisions, and
+    /// gives other calls until the deadline.
+    pub async fn run(self, shutdown: impl Future<Output = ()>) -> Result<()> {
+        let Self { service, listeners, monitor, access, drain } = self;
+        let (readiness, routes) = routes(&service).await?;
+        let (slow, graceful) = (LowRuntime::new("bulk")?, GracefulShutdown::new());
+        let (open, calls) = Default::default();
+        let connections = Connections { routes, access, slow: slow.handle().clone(), open, calls };
+        let monitor = monitor.map(|listener| -> Result<_> {
+            let monitor = Monitor {
+                metrics: telemetry::recorder()?,
+                access: connections.access.clone(),
+                store: service.store.clone(),
+                is_ready: readiness.is_ready.subscribe(),
+                connections: connections.open.clone(),
+            };
+            Ok(tokio::spawn(monitor.run(listener)))
+        });
+        let monitor = monitor.transpose()?;
+        service.jobs.dispatch();
+
+        let accepting = async {
+            loop {
+                let next = select_all(listeners.iter().map(|listener| listener.accept().boxed()));
+                connections.spawn(next.await.0, graceful.watcher());
+            }
+        };
+        tokio::select! {
+            never = accepting => never,
+            never = readiness.follow(&service.store).then(|()| pending()) => never,
+            () = shutdown => tracing::info!("shutting down"),
+        }
+
+        drop(listeners);
+        readiness.end().await;
+        let closing = async {
+            tokio::select! {
+                () = graceful.shutdown() => {}
+                () = connections.calls.closed().then(|()| sleep(LINGER)) => {}
+            }
+        };
+        if timeout(drain, async { tokio::join!(closing, service.stop()) }).await.is_err() {
+            tracing::warn!("calls that were still open after {drain:?} are cut off");
+        }
+        monitor.inspect(|task| task.abort());
+        Ok(())
+    }
+}
+
+async fn routes(service: &Service) -> Result<(Readiness, Routes)> {
     let (health, health_server) = tonic_health::server::health_reporter();
-    report(&health, ServingStatus::Serving).await;
+    let readiness = Readiness { health, is_ready: watch::Sender::new(false) };
+    readiness.report(ServingStatus::NotServing).await;
+    let reflection = || {
+        tonic_reflection::server::Builder::configure()
+            .register_encoded_file_descriptor_set(proto::DESCRIPTORS)
+            .register_encoded_file_descriptor_set(tonic_health::pb::FILE_DESCRIPTOR_SET)
+    };
     let routes = Routes::new(service.clone().into_server())
         .add_service(health_server)
         .add_service(reflection().build_v1().map_err(Error::internal)?)
         .add_service(reflection().build_v1alpha().map_err(Error::internal)?);
+    Ok((readiness, routes.prepare()))
+}
 
-    let (routes, slow) = (routes.prepare(), LowRuntime::new("bulk")?);
-    let (connections, open) = (GracefulShutdown::new(), watch::Sender::new(()));
-
-    let accepting = async {
-        loop {
-            match select_all(listeners.iter().map(|listener| listener.accept().boxed())).await.0 {
-                Ok(socket) => {
-                    let calls =
-                        Calls { lane: Lane::new(slow.handle().clone()), open: open.clone() };
-                    spawn_connection(socket, &routes, &connections, calls);
-                }
-                Err(error) => {
-                    tracing::warn!(%error, "cannot accept a connection");
-                    sleep(ACCEPT_PAUSE).await;
-                }
-            }
+impl Readiness {
+    /// Reports that the server is ready, once it has loaded every labelled policy that it can.
+    async fn follow(&self, store: &Store) {
+        while let Err(error) = store.load_labelled().await {
+            tracing::error!(%error, "not ready");
+            sleep(STORE_RETRY).await;
         }
-    };
-    tokio::select! {
-        never = accepting => never,
-        () = shutdown => tracing::info!("shutting down"),
+        self.report(ServingStatus::Serving).await;
+        tracing::info!("ready");
     }
 
-    report(&health, ServingStatus::NotServing).await;
-    drop(listeners);
-    let closing = async {
-        tokio::select! {
-            () = connections.shutdown() => {}
-            () = open.closed().then(|()| sleep(LINGER)) => {}
+    /// Tells those who watch the server's health that it is going, and ends their streams.
+    async fn end(mut self) {
+        self.report(ServingStatus::NotServing).await;
+        for name in HEALTH_NAMES {
+            self.health.clear_service_status(name).await;
         }
-    };
-    if timeout(GRACE, async { tokio::join!(closing, service.stop()) }).await.is_err() {
-        tracing::warn!("calls that were still open after {GRACE:?} are cut off");
     }
-    Ok(())
-}
 
-fn spawn_connection(
-    socket: Box<dyn Connection>,
-    routes: &Routes,
-    connections: &GracefulShutdown,
-    calls: Calls,
-) {
-    let lane = calls.lane.clone();
-    let connection = http2::Builder::new(calls)
-        // Streams stay open, so at any limit further calls would wait for ever.
-        .max_concurrent_streams(None)
-        .initial_connection_window_size(WINDOW_BYTES)
-        .initial_stream_window_size(WINDOW_BYTES)
-        .max_frame_size(FRAME_BYTES)
-        .auto_date_header(false)
-        .serve_connection(
-            TokioIo::new(lane.meter(socket)),
-            TowerToHyperService::new(routes.clone()),
-        );
-    lane.spawn(connections.watch(connection).map(|ended| {
-        _ = ended.inspect_err(|error| tracing::debug!(%error, "a connection failed"));
-    }));
-}
-
-impl<F: Future<Output = ()> + Send + 'static> Executor<F> for Calls {
-    fn execute(&self, call: F) {
-        let counted = self.open.subscribe();
-        self.lane.spawn(call.map(move |()| drop(counted)));
+    async fn report(&self, status: ServingStatus) {
+        self.is_ready.send_replace(status == ServingStatus::Serving);
+        for name in HEALTH_NAMES {
+            self.health.set_service_status(name, status).await;
+        }
     }
-}
-
-/// Sets the health of the service, and of the server as a whole, whose name is empty.
-async fn report(health: &HealthReporter, status: ServingStatus) {
-    for name in ["", Route::NAME] {
-        health.set_service_status(name, status).await;
-    }
-}
-
-fn reflection() -> tonic_reflection::server::Builder<'static> {
-    tonic_reflection::server::Builder::configure()
-        .register_encoded_file_descriptor_set(proto::DESCRIPTORS)
-        .register_encoded_file_descriptor_set(tonic_health::pb::FILE_DESCRIPTOR_SET)
 }

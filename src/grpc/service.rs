@@ -1,6 +1,6 @@
 //! The RPCs. Those that compute have files of their own, and `act` routes its two itself.
 
-use std::{num::NonZeroUsize, sync::Arc};
+use std::sync::Arc;
 
 use tokio_util::sync::CancellationToken;
 use tonic::{Request, Response, Status};
@@ -11,6 +11,7 @@ use super::{
     check, contest, data, deadline, decode, encode, estimate, evaluate,
     events::EventStream,
     export,
+    jobs::{JobEvents, JobOptions, Jobs},
     proto::{
         self,
         costate_service_server::{CostateService, CostateServiceServer},
@@ -18,7 +19,7 @@ use super::{
     rollouts, simulate, train,
     workers::Workers,
 };
-use crate::{plugin::Catalog, store::Store};
+use crate::{Result, plugin::Catalog, store::Store};
 
 type Reply<T> = Result<Response<T>, Status>;
 
@@ -27,7 +28,7 @@ type Reply<T> = Result<Response<T>, Status>;
 pub struct Service {
     pub(super) catalog: Arc<Catalog>,
     pub(super) store: Arc<Store>,
-    pub(super) trainers: Workers,
+    pub(super) jobs: Arc<Jobs>,
     /// Each kind of job has its own workers, so that a short one never waits for a long training.
     pub(super) evaluators: Workers,
     pub(super) checkers: Workers,
@@ -35,16 +36,17 @@ pub struct Service {
 }
 
 impl Service {
-    /// A service that runs up to `jobs` trainings at once, and as many evaluations and checks.
-    pub fn new(catalog: Catalog, store: Store, jobs: NonZeroUsize) -> Self {
-        Self {
+    /// A service that knows the jobs in their folder. It resumes them once it is served.
+    pub fn new(catalog: Catalog, store: Store, jobs: JobOptions) -> Result<Self> {
+        let store = Arc::new(store);
+        Ok(Self {
             catalog: Arc::new(catalog),
-            store: Arc::new(store),
-            trainers: Workers::new("train", jobs),
-            evaluators: Workers::new("evaluate", jobs),
-            checkers: Workers::new("check", jobs),
+            evaluators: Workers::new("evaluate", jobs.at_once),
+            checkers: Workers::new("check", jobs.at_once),
+            jobs: Jobs::open(jobs, store.clone())?,
+            store,
             stopping: Arc::default(),
-        }
+        })
     }
 
     pub(super) fn into_server(self) -> Route {
@@ -58,18 +60,38 @@ impl Service {
     /// Ends the streams of decisions and the jobs, and waits for the latter.
     pub(super) async fn stop(&self) {
         self.stopping.cancel();
-        tokio::join!(self.trainers.stop(), self.evaluators.stop(), self.checkers.stop());
+        tokio::join!(self.jobs.stop(), self.evaluators.stop(), self.checkers.stop());
     }
 }
 
 #[tonic::async_trait]
 impl CostateService for Service {
-    type TrainStream = EventStream<proto::TrainResponse>;
+    type TrainStream = JobEvents;
+    type WatchJobStream = JobEvents;
     type EvaluateStream = EventStream<proto::EvaluateResponse>;
     type SimulateStream = EventStream<proto::SimulateResponse>;
 
     async fn train(&self, request: Request<proto::TrainRequest>) -> Reply<Self::TrainStream> {
-        Ok(train::start(self, request.into_inner()).await?.into())
+        Ok(train::start(self, request.into_inner()).await?.events().into())
+    }
+
+    async fn watch_job(&self, request: Request<proto::WatchJobRequest>) -> Reply<JobEvents> {
+        Ok(self.jobs.watch(&request.get_ref().job)?.events().into())
+    }
+
+    async fn list_jobs(
+        &self,
+        _: Request<proto::ListJobsRequest>,
+    ) -> Reply<proto::ListJobsResponse> {
+        Ok(proto::ListJobsResponse { jobs: self.jobs.list() }.into())
+    }
+
+    async fn cancel_job(
+        &self,
+        request: Request<proto::CancelJobRequest>,
+    ) -> Reply<proto::CancelJobResponse> {
+        let job = self.jobs.cancel(&request.get_ref().job).await?;
+        Ok(proto::CancelJobResponse { job: Some(job) }.into())
     }
 
     async fn evaluate(
@@ -116,6 +138,16 @@ impl CostateService for Service {
         Ok(proto::ListModelsResponse { models }.into())
     }
 
+    async fn upload_plugin(
+        &self,
+        request: Request<proto::UploadPluginRequest>,
+    ) -> Reply<proto::UploadPluginResponse> {
+        let proto::UploadPluginRequest { name, library } = request.into_inner();
+        let entry = self.catalog.install(name, library).await?;
+        tracing::info!(model = entry.name, "installed a plugin");
+        Ok(proto::UploadPluginResponse { model: Some(entry.into()) }.into())
+    }
+
     async fn describe_model(
         &self,
         request: Request<proto::DescribeModelRequest>,
@@ -145,8 +177,7 @@ impl CostateService for Service {
         &self,
         request: Request<proto::DescribePolicyRequest>,
     ) -> Reply<proto::DescribePolicyResponse> {
-        let (id, actor) = self.store.load(&request.get_ref().policy).await?;
-        let policy = Some(encode::policy(&id, actor.policy()));
+        let policy = Some(encode::stored_policy(&self.store, &request.get_ref().policy).await?);
         Ok(proto::DescribePolicyResponse { policy }.into())
     }
 

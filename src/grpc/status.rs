@@ -3,6 +3,7 @@
 use tonic::{Code, Status};
 use tonic_types::{ErrorDetails, StatusExt};
 
+use super::proto;
 use crate::Error;
 
 /// Messages travel in headers, twice if there are details, and clients allow 8 KiB of those.
@@ -19,6 +20,7 @@ impl From<Error> for Status {
             }
             Error::Diverged { .. } => (Code::Aborted, None),
             Error::Busy(_) => (Code::ResourceExhausted, None),
+            Error::Unavailable(_) => (Code::Unavailable, None),
             Error::Corrupt(_) => (Code::DataLoss, None),
             Error::Internal(_) => (Code::Internal, None),
             // Work stops when its client leaves or the server does. Only the latter is ever heard.
@@ -28,6 +30,12 @@ impl From<Error> for Status {
         let Some((&field, message)) = violation else { return Self::new(code, summary) };
         let details = ErrorDetails::with_bad_request_violation(field, shortened(message));
         Self::with_error_details(code, summary, details)
+    }
+}
+
+impl From<&Status> for proto::Failure {
+    fn from(status: &Status) -> Self {
+        Self { code: status.code() as u32, message: status.message().to_owned() }
     }
 }
 

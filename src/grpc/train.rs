@@ -1,114 +1,138 @@
-//! Train: checks the request, then runs a job that no longer depends on its client.
+//! Train: checks a request, and turns it into a job that depends on neither its client nor a plugin.
 
-use std::sync::Arc;
+use std::{collections::BTreeMap, mem, ops::ControlFlow};
 
+use aws_lc_rs::digest::{Context, SHA256};
 use costate_sdk::Definition;
-use tracing::Instrument;
+use prost::Message;
+use tokio::task::spawn_blocking;
 use uuid::Uuid;
 
 use super::{
-    Service, decode, encode,
-    events::{self, EventStream, Events},
-    proto::{self, train_response::Event},
+    Service, decode,
+    jobs::{Record, Watcher},
+    proto::{self, train_request::Source},
     source,
-    workers::Ticket,
 };
 use crate::{
-    Result,
+    Error, Result,
     engine::Hardware,
-    policy::Origin,
-    solver::{self, Settings, WarmStart},
+    name,
+    policy::{Origin, Policy},
+    solver::{self, Checkpoint, Prior, Progress, Settings, WarmStart},
     store::Store,
 };
 
-struct Job {
-    name: String,
+/// What a job computes.
+pub(super) struct Training {
     model: Definition,
     settings: Settings,
-    start: Option<WarmStart>,
     hardware: Hardware,
 }
 
-pub(super) async fn start(
-    service: &Service,
-    request: proto::TrainRequest,
-) -> Result<EventStream<proto::TrainResponse>> {
-    let job = Job::from_request(service, request).await?;
-    let (ticket, store) = (service.trainers.admit()?, service.store.clone());
-    let id = Uuid::new_v4().to_string();
-    let span = tracing::info_span!("train", job = id, name = job.name);
-    let (events, stream) = events::channel();
-    events.offer(Event::Job(proto::Job { id }));
-
-    let running = async move {
-        tracing::info!(model = job.model.name, "accepted");
-        let outcome = job.run(ticket, &store, events.clone()).await;
-        match &outcome {
-            Ok(policy) => tracing::info!(policy = policy.id, "stored"),
-            Err(error) => tracing::warn!(%error, "failed"),
+pub(super) async fn start(service: &Service, mut request: proto::TrainRequest) -> Result<Watcher> {
+    let (id, digest) = match mem::take(&mut request.request_id) {
+        id if id.is_empty() => (Uuid::new_v4().to_string(), String::new()),
+        id => {
+            name::check("request_id", &id)?;
+            let digest;
+            (digest, request) = blocking(move || (digest_of(&mut request), request)).await?;
+            (id, digest)
         }
-        events.finish(outcome.map(|policy| Event::Policy(policy.into()))).await;
     };
-    tokio::spawn(running.instrument(span));
-    Ok(stream)
+    if let Some(earlier) = service.jobs.find_or_check_room(&id, &digest)? {
+        return Ok(earlier);
+    }
+    let (job, work) = settle(service, request).await?;
+    let record = Record::new(proto::Job { id, ..job }, digest);
+    // A bad name, a damaged log or a reused id is found now, and not after the training.
+    service.store.published(&record.job.name, &record.receipt()).await?;
+    service.jobs.submit(record, work).await
 }
 
-impl Job {
-    async fn from_request(service: &Service, request: proto::TrainRequest) -> Result<Self> {
-        let settings = request.settings.unwrap_or_default().try_into()?;
-        let hardware = decode::hardware(&request.device, request.threads)?;
-        let parameters = decode::parameters(&request.parameters, request.tables)?;
-        let model = source::model(service, request.source, parameters).await?;
-        let name = decode::given(&request.name).unwrap_or(&model.name).to_owned();
-        service.store.check_name(&name).await?;
-        let start = match request.warm_start {
-            Some(start) => Some(warm_start(service, start, &model, &settings).await?),
-            None => None,
-        };
-        Ok(Self { name, model, settings, start, hardware })
-    }
-
-    /// Holds the ticket until the policy is stored, so that a shutdown waits for the write.
-    async fn run(
-        self,
-        ticket: Ticket,
-        store: &Store,
-        mut events: Events<proto::TrainResponse>,
-    ) -> Result<proto::Policy> {
-        let Self { name, model, settings, start, hardware } = self;
-        let training = ticket.run(move |workers| {
-            solver::train_from(
-                solver::Prior { start: start.as_ref(), checkpoint: None },
-                &model,
-                &settings,
-                hardware,
-                &mut |progress| {
-                    events.progress(|| Event::Progress(progress.into()));
-                    workers.carry_on()
-                },
-            )
-        });
-        let policy = Arc::new(training.await?);
-        let id = store.publish(&name, policy.clone()).await?;
-        Ok(encode::policy(&id, &policy))
-    }
-}
-
-/// Loads the policy, and refuses one that plainly cannot serve before the job waits its turn.
-async fn warm_start(
+/// Checks a request, and gives it with its model traced and the version of any warm start fixed.
+async fn settle(
     service: &Service,
-    request: proto::WarmStart,
-    model: &Definition,
-    settings: &Settings,
-) -> Result<WarmStart> {
-    let (id, actor) = service.store.load(&request.policy).await?;
-    let origin = Origin { policy: id.to_string(), shift: request.shift as usize };
-    let start = WarmStart { policy: actor.policy().clone(), origin };
-    start.settings(model, settings).map(|_| start)
+    mut work: proto::TrainRequest,
+) -> Result<(proto::Job, proto::TrainRequest)> {
+    let (settings, hardware) = Training::options(&work)?;
+    let parameters =
+        decode::parameters(&mem::take(&mut work.parameters), mem::take(&mut work.tables))?;
+    let model = source::model(service, work.source.take(), parameters).await?;
+    let start = Training::warm_start(&service.store, &work).await?;
+    let settings =
+        start.as_ref().map_or(Ok(settings.clone()), |it| it.settings(&model, &settings))?;
+    if let Some((asked, start)) = work.warm_start.as_mut().zip(start) {
+        asked.policy = start.origin.policy;
+    }
+    blocking(move || {
+        let job = proto::Job {
+            name: decode::given(&work.name).unwrap_or(&model.name).to_owned(),
+            memory_bytes: solver::footprint(&model, &settings, hardware),
+            model: model.name.clone(),
+            ..Default::default()
+        };
+        (job, proto::TrainRequest { source: Some(Source::Definition(model.to_bytes())), ..work })
+    })
+    .await
 }
 
-impl From<Event> for proto::TrainResponse {
-    fn from(event: Event) -> Self {
-        Self { event: Some(event) }
+/// A hash of all in a request but its hardware, in which a retry elsewhere may differ.
+fn digest_of(request: &mut proto::TrainRequest) -> String {
+    let hardware = (mem::take(&mut request.device), request.threads.take());
+    // A map is encoded in no fixed order.
+    let tables: BTreeMap<_, _> = mem::take(&mut request.tables).into_iter().collect();
+    let mut hash = Context::new(&SHA256);
+    hash.update(&request.encode_length_delimited_to_vec());
+    for (name, table) in &tables {
+        hash.update(&name.encode_length_delimited_to_vec());
+        hash.update(&table.encode_length_delimited_to_vec());
+    }
+    (request.device, request.threads) = hardware;
+    request.tables.extend(tables);
+    hex::encode(hash.finish())
+}
+
+async fn blocking<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> Result<T> {
+    spawn_blocking(work).await.map_err(Error::internal)
+}
+
+impl Training {
+    pub async fn warm_start(
+        store: &Store,
+        work: &proto::TrainRequest,
+    ) -> Result<Option<WarmStart>> {
+        let Some(start) = &work.warm_start else { return Ok(None) };
+        let (id, actor) = store.load(&start.policy).await?;
+        let origin = Origin { policy: id.to_string(), shift: start.shift as usize };
+        Ok(Some(WarmStart { policy: actor.policy().clone(), origin }))
+    }
+
+    pub fn run(
+        self,
+        start: Option<&WarmStart>,
+        checkpoint: Option<&Checkpoint>,
+        observe: &mut dyn FnMut(&Progress) -> ControlFlow<()>,
+    ) -> Result<Policy> {
+        let Self { model, settings, hardware } = self;
+        solver::train_from(Prior { start, checkpoint }, &model, &settings, hardware, observe)
+    }
+
+    fn options(work: &proto::TrainRequest) -> Result<(Settings, Hardware)> {
+        let settings = work.settings.clone().unwrap_or_default().try_into()?;
+        Ok((settings, decode::hardware(&work.device, work.threads)?))
+    }
+}
+
+impl TryFrom<proto::TrainRequest> for Training {
+    type Error = Error;
+
+    /// Takes a request that has been settled.
+    fn try_from(work: proto::TrainRequest) -> Result<Self> {
+        let (settings, hardware) = Self::options(&work)?;
+        let Some(Source::Definition(bytes)) = work.source else {
+            return Err(Error::Corrupt("the job has no model".into()));
+        };
+        Ok(Self { model: Definition::from_bytes(&bytes)?, settings, hardware })
     }
 }

@@ -61,27 +61,38 @@ impl Workers {
 }
 
 impl Ticket {
-    /// Waits for a turn, and does the work. A panic in it is an error of this job alone.
-    ///
-    /// Each job has a new thread, because a thread's priority cannot be raised again.
+    /// Waits for a turn, and does the work [on its own thread](on_own_thread).
     pub async fn run<T: Send + 'static>(
         &self,
         work: impl FnOnce(&Workers) -> Result<T> + Send + 'static,
     ) -> Result<T> {
         let workers = self.workers.clone();
         let turn = workers.running.clone().acquire_owned().await.map_err(|_| Error::Cancelled)?;
-        let (sender, outcome) = oneshot::channel();
-        let thread = thread::Builder::new().name(workers.name.to_owned()).spawn(move || {
+        on_own_thread(workers.name, move || {
             let _turn = turn;
-            lower_priority();
-            _ = sender.send(panic::catch_unwind(AssertUnwindSafe(|| work(&workers))));
-        });
-        thread.map_err(|error| Error::internal(format_args!("cannot start a thread: {error}")))?;
-        outcome.await.map_err(Error::internal)?.unwrap_or_else(|payload| Err(panicked(&*payload)))
+            work(&workers)
+        })
+        .await
     }
 }
 
-fn panicked(payload: &dyn Any) -> Error {
+/// Does work at low priority. A panic in it is an error of this job alone.
+///
+/// Each job has a new thread, because a thread's priority cannot be raised again.
+pub(super) async fn on_own_thread<T: Send + 'static>(
+    name: &str,
+    work: impl FnOnce() -> Result<T> + Send + 'static,
+) -> Result<T> {
+    let ((sender, outcome), span) = (oneshot::channel(), tracing::Span::current());
+    let thread = thread::Builder::new().name(name.to_owned()).spawn(move || {
+        lower_priority();
+        _ = sender.send(panic::catch_unwind(AssertUnwindSafe(|| span.in_scope(work))));
+    });
+    thread.map_err(|error| Error::internal(format_args!("cannot start a thread: {error}")))?;
+    outcome.await.map_err(Error::internal)?.unwrap_or_else(|payload| Err(panicked(&*payload)))
+}
+
+pub(super) fn panicked(payload: &dyn Any) -> Error {
     let formatted = payload.downcast_ref::<String>().map(String::as_str);
     let message = formatted.or_else(|| payload.downcast_ref().copied()).unwrap_or("no message");
     Error::internal(format_args!("the job panicked, which is a bug in Costate: {message}"))

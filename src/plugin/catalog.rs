@@ -3,7 +3,8 @@
 use std::{
     collections::BTreeMap,
     env::consts::DLL_SUFFIX,
-    fs, io,
+    fs::{self, File},
+    io::{self, Write},
     path::{Path, PathBuf},
 };
 
@@ -70,6 +71,35 @@ impl Catalog {
         Ok(join_all(entries).await)
     }
 
+    /// Puts a library in the folder, whole and durably, unless it fails to load as a plugin. A model
+    /// that only rejects its default parameters is accepted.
+    pub async fn install(&self, name: String, bytes: Vec<u8>) -> Result<Entry> {
+        name::check("name", &name)?;
+        let no_folder = || Error::Unsupported("this server has no folder of plugins".into());
+        let (folder, file) =
+            (self.folder.clone().ok_or_else(no_folder)?, format!("lib{name}{DLL_SUFFIX}"));
+        let target = folder.join(&file);
+        // In a folder of its own, it has the name that errors should give, yet is not found.
+        let (staging, staged) = on_disk(move || {
+            let staging = tempfile::Builder::new().prefix(".upload").tempdir_in(folder)?;
+            let staged = staging.path().join(file);
+            let mut library = File::create_new(&staged)?;
+            library.write_all(&bytes).and_then(|()| library.sync_all()).map(|()| (staging, staged))
+        })
+        .await?;
+        let definition = match self.sandbox.trace(&staged, &Request::default()).await {
+            Err(error) if !matches!(error, Error::Invalid { .. }) => return Err(error),
+            definition => definition,
+        };
+        let library = target.file_name().map(|file| file.display().to_string());
+        on_disk(move || {
+            fs::rename(staged, target)
+                .and_then(|()| File::open(staging.path().join(".."))?.sync_all())
+        })
+        .await?;
+        Ok(Entry { name, library, definition })
+    }
+
     async fn trace_source(&self, source: Source, request: Request) -> Result<Definition> {
         match source {
             Source::Library(path) => self.sandbox.trace(&path, &request).await,
@@ -95,18 +125,31 @@ impl Catalog {
     }
 }
 
+/// The model that a library stands for: NAME, for `libNAME.so` or `NAME.so`.
+pub fn model_name(library: &Path) -> Option<&str> {
+    let stem = library.file_name()?.to_str()?.strip_suffix(DLL_SUFFIX)?;
+    Some(stem.strip_prefix("lib").unwrap_or(stem)).filter(|name| name::check("model", name).is_ok())
+}
+
 /// The folder's libraries, by model name.
 fn libraries(folder: &Path) -> io::Result<BTreeMap<String, PathBuf>> {
     let mut libraries = BTreeMap::new();
     for entry in fs::read_dir(folder)? {
         let path = entry?.path();
-        let stem = path.file_name().and_then(|file| file.to_str()?.strip_suffix(DLL_SUFFIX));
-        let Some(stem) = stem else { continue };
-        let name = stem.strip_prefix("lib").unwrap_or(stem);
-        let takes_precedence = name != stem || !libraries.contains_key(name);
-        if takes_precedence && name::check("model", name).is_ok() {
-            libraries.insert(name.to_owned(), path);
+        let Some(name) = model_name(&path) else { continue };
+        let has_prefix = path.file_stem().is_some_and(|stem| stem != name);
+        if has_prefix || !libraries.contains_key(name) {
+            libraries.insert(name.to_owned(), path.clone());
         }
     }
     Ok(libraries)
+}
+
+async fn on_disk<T: Send + 'static>(
+    work: impl FnOnce() -> io::Result<T> + Send + 'static,
+) -> Result<T> {
+    let outcome = tokio::task::spawn_blocking(work).await.map_err(Error::internal)?;
+    outcome.map_err(|error| {
+        Error::internal(format_args!("cannot write to the plugin folder: {error}"))
+    })
 }

@@ -6,6 +6,9 @@
 mod catalog;
 pub mod child;
 mod sandbox;
+mod scaffold;
+mod stamp;
 
-pub use catalog::{Catalog, Entry};
+pub use catalog::{Catalog, Entry, model_name};
 pub use sandbox::Sandbox;
+pub use scaffold::scaffold;

@@ -17,7 +17,7 @@ use tokio::{
     time::timeout,
 };
 
-use super::child;
+use super::{child, stamp::Stamp};
 use crate::{Error, Result};
 
 const MAX_CHILDREN: usize = 4;
@@ -42,14 +42,21 @@ impl Sandbox {
 
     /// Traces the plugin at this path. If the future is dropped, the child is killed.
     pub async fn trace(&self, library: &Path, request: &Request) -> Result<Definition> {
-        let path = library.canonicalize().map_err(|error| Error::NotFound {
+        let unreadable = |error| Error::NotFound {
             field: "model",
             message: format!("cannot open the library {}: {error}", library.display()),
-        })?;
+        };
+        let path = library.canonicalize().map_err(unreadable)?;
         let mut message = Vec::new();
         ciborium::into_writer(request, &mut message).map_err(Error::internal)?;
         let _turn = self.children.acquire().await.map_err(Error::internal)?;
 
+        let file = library.file_name().unwrap_or_default().display();
+        let faulty = |fault: &str| Error::Unsupported(format!("`{file}` {fault}"));
+        let before = Stamp::of(&path).map_err(unreadable)?;
+        if before.is_cut_short {
+            return Err(faulty("is cut short: if it is still being copied, try again"));
+        }
         let reply = match timeout(self.time_limit, self.run_child(&path, &message)).await {
             Ok(Ok(output)) => reply_of(output),
             Ok(Err(error)) => {
@@ -61,8 +68,10 @@ impl Sandbox {
                 self.time_limit
             )),
         };
-        let file = library.file_name().unwrap_or_default().display();
-        let reply = reply.map_err(|fault| Error::Unsupported(format!("`{file}` {fault}")))?;
+        if !Stamp::of(&path).is_ok_and(|after| after == before) {
+            return Err(faulty("changed while it was in use: try again"));
+        }
+        let reply = reply.map_err(|fault| faulty(&fault))?;
         let decoding = tokio::task::spawn_blocking(move || abi::decode_reply(&reply));
         Ok(decoding.await.map_err(Error::internal)??)
     }

@@ -5,19 +5,15 @@
 use std::{
     collections::HashMap,
     sync::{Arc, Mutex, MutexGuard, PoisonError},
-    time::Duration,
 };
 
 use tokio::{
-    sync::{Mutex as Turns, OwnedMutexGuard},
+    sync::{Mutex as Turns, OwnedMutexGuard, watch},
     time::sleep,
 };
 
-use super::{Shared, keeper::Keeper};
+use super::{Shared, changes, keeper::Keeper};
 use crate::{Error, Result, priority::LowRuntime};
-
-/// The pause between two looks at a name's log.
-const FOLLOW_INTERVAL: Duration = Duration::from_millis(250);
 
 pub(super) struct Background {
     runtime: LowRuntime,
@@ -27,12 +23,18 @@ pub(super) struct Background {
 struct Keepers {
     shared: Arc<Shared>,
     by_name: Mutex<HashMap<String, Arc<Turns<Keeper>>>>,
+    /// Says when their logs may have grown.
+    changes: watch::Sender<()>,
 }
 
 impl Background {
     pub fn new(shared: Arc<Shared>) -> Result<Self> {
-        let keepers = Arc::new(Keepers { shared, by_name: Mutex::default() });
-        Ok(Self { runtime: LowRuntime::new("store")?, keepers })
+        let (runtime, changes) = (LowRuntime::new("store")?, watch::Sender::new(()));
+        runtime.spawn(changes::announce(shared.shelf.clone(), changes.clone()));
+        Ok(Self {
+            runtime,
+            keepers: Arc::new(Keepers { shared, by_name: Mutex::default(), changes }),
+        })
     }
 
     /// Does the work to its end even if the caller leaves, so that no change stops halfway.
@@ -57,17 +59,25 @@ impl Background {
 impl Keepers {
     fn get(self: &Arc<Self>, name: String) -> Arc<Turns<Keeper>> {
         let hire = |name: &String| {
-            tokio::spawn(self.clone().follow(name.clone()));
+            tokio::spawn(self.clone().follow(name.clone(), self.changes.subscribe()));
             Arc::new(Turns::new(Keeper::new(self.shared.clone(), name)))
         };
         self.lock().entry(name).or_insert_with_key(hire).clone()
     }
 
-    async fn follow(self: Arc<Self>, name: String) {
+    async fn follow(self: Arc<Self>, name: String, mut changes: watch::Receiver<()>) {
+        // The first look comes soon, to let go of a name that was only asked about.
+        let mut is_behind = true;
         loop {
-            sleep(FOLLOW_INTERVAL).await;
+            if is_behind {
+                sleep(changes::TICK).await
+            } else {
+                _ = changes.changed().await
+            }
             let Some(keeper) = self.keep_if_needed(&name) else { return };
-            keeper.lock().await.follow().await;
+            let mut keeper = keeper.lock().await;
+            keeper.follow().await;
+            is_behind = keeper.is_behind();
         }
     }
 

@@ -28,6 +28,11 @@ impl PolicyId {
         &self.name
     }
 
+    /// The same, to keep without a copy.
+    pub(crate) fn shared_name(&self) -> Arc<str> {
+        self.name.clone()
+    }
+
     /// The part after it.
     pub fn version(&self) -> u64 {
         self.version

@@ -9,8 +9,8 @@ use object_store::PutPayload;
 use tokio::task::spawn_blocking;
 
 use super::{
-    Conditions, Loaded, Move, PolicyId, Shared, file, id::Pick, ledger::Ledger, log::Log,
-    record::Change,
+    Conditions, Loaded, Move, PolicyId, Published, Receipt, Shared, file, id::Pick, ledger::Ledger,
+    log::Log, record::Change,
 };
 use crate::{Error, Result, policy::Policy};
 
@@ -54,33 +54,70 @@ impl Keeper {
         }
     }
 
-    pub async fn check_log(&mut self) -> Result<()> {
+    /// Only a store that is out of reach is an error. What else cannot be loaded is logged.
+    pub async fn load_labelled(&mut self) -> Result<()> {
+        let name = self.ledger().name.clone();
+        let tolerate = |outcome: Result<()>| match outcome {
+            Err(error) if !matches!(error, Error::Unavailable(_)) => {
+                tracing::error!(%name, %error, "a label cannot be served");
+                Ok(())
+            }
+            outcome => outcome,
+        };
+        if let Err(error) = self.log.catch_up().await {
+            return tolerate(Err(error));
+        }
+        let labels: Vec<_> = self.ledger().labels().map(|(label, _)| label.to_owned()).collect();
+        for label in labels {
+            tolerate(self.load(Pick::Label(&label)).await.map(drop))?;
+        }
+        Ok(())
+    }
+
+    pub async fn published(&mut self, request: &Receipt) -> Result<Option<PolicyId>> {
         self.log.catch_up().await?;
-        self.log.check_end().await
+        self.log.check_end().await?;
+        self.shared.shelf.prove().await?;
+        self.ledger().answer_to(request)
     }
 
     /// Writes the file and then its record, so a policy is never seen before it is whole.
-    pub async fn publish(&mut self, policy: Arc<Policy>) -> Result<PolicyId> {
+    pub async fn publish(
+        &mut self,
+        policy: Arc<Policy>,
+        request: Option<Receipt>,
+    ) -> Result<Published> {
         let encoding = spawn_blocking(move || file::encode(&policy));
         let (bytes, contents) = encoding.await.map_err(Error::internal)?;
         let (bytes, shelf) = (PutPayload::from(bytes), self.shared.shelf.clone());
+        let earlier =
+            |ledger: &Ledger| request.as_ref().map_or(Ok(None), |it| ledger.answer_to(it));
         self.log.catch_up().await?;
         let mut version = 0;
         loop {
+            if let Some(id) = earlier(self.ledger())? {
+                return Ok(Published::Before(id));
+            }
             version = self.ledger().highest().max(version) + 1;
             let id = self.ledger().id(version);
             if !shelf.create(&file::path(&id), bytes.clone()).await? {
                 continue;
             }
-            while !self.ledger().was_published(version) {
-                if self.log.append(Change::Publish { version, contents: contents.clone() }).await? {
+            while !self.ledger().was_published(version)
+                && matches!(earlier(self.ledger()), Ok(None))
+            {
+                let (contents, request) = (contents.clone(), request.clone());
+                if self.log.append(Change::Publish { version, contents, request }).await? {
                     self.align().await;
-                    return Ok(id);
+                    return Ok(Published::Now(id));
                 }
                 self.log.catch_up().await?;
             }
-            // The file's name was free only because others had published and deleted this version.
-            shelf.remove(&file::path(&id)).await?;
+            // A rival has answered the request, or the file's name was free only because others had
+            // published and deleted this version.
+            if self.ledger().find(Pick::Version(version)).is_none() {
+                shelf.remove(&file::path(&id)).await?;
+            }
         }
     }
 
@@ -127,6 +164,11 @@ impl Keeper {
         if self.aligned != self.log.len() || self.retry.is_some_and(|due| due <= Instant::now()) {
             self.align().await;
         }
+    }
+
+    /// Whether it must look again soon, even if nothing changes.
+    pub fn is_behind(&self) -> bool {
+        self.cut_off || self.retry.is_some() || self.aligned != self.log.len()
     }
 
     /// The version is loaded before the record is written, so one that cannot act moves nothing.

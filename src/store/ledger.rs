@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, sync::Arc, time::SystemTime};
 use super::{
     Conditions, Entry, PolicyId,
     id::Pick,
-    record::{Change, Contents, Record},
+    record::{Change, Contents, Receipt, Record},
 };
 use crate::{Error, Result};
 
@@ -15,16 +15,20 @@ pub(super) struct Ledger {
     versions: BTreeMap<u64, Option<(SystemTime, Contents)>>,
     /// Each label's version, after those that rolling back would return to.
     labels: BTreeMap<String, Vec<u64>>,
+    /// The digest and the version of each request id.
+    requests: BTreeMap<String, (String, u64)>,
 }
 
 impl Ledger {
     pub fn new(name: &str) -> Self {
-        Self { name: name.into(), versions: BTreeMap::new(), labels: BTreeMap::new() }
+        let (versions, labels, requests) = Default::default();
+        Self { name: name.into(), versions, labels, requests }
     }
 
     pub fn apply(&mut self, record: &Record) {
         match record.change.clone() {
-            Change::Publish { version, contents } => {
+            Change::Publish { version, contents, request } => {
+                self.requests.extend(request.map(|it| (it.id, (it.digest, version))));
                 self.versions.insert(version, Some((record.time, contents)));
             }
             Change::Promote { version, label } => {
@@ -47,6 +51,16 @@ impl Ledger {
 
     pub fn was_published(&self, version: u64) -> bool {
         self.versions.contains_key(&version)
+    }
+
+    /// The version that was published for a request, even if it has been deleted since.
+    pub fn answer_to(&self, request: &Receipt) -> Result<Option<PolicyId>> {
+        match self.requests.get(&request.id) {
+            Some((digest, _)) if *digest != request.digest => {
+                Err(Error::reused_request(&request.id))
+            }
+            found => Ok(found.map(|&(_, version)| self.id(version))),
+        }
     }
 
     /// The version that a reference means, if there is one.

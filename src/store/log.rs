@@ -68,9 +68,15 @@ impl Log {
         let line = Record::new(change).to_line(self.last.1);
         // A back end that retries a write can find its own first attempt in the way.
         let is_ours = self.shelf.create(&next, line.clone().into()).await?
-            || self.shelf.read(&next).await?.ok_or_else(|| self.unreadable())? == line;
+            || match self.shelf.read(&next).await? {
+                Some(found) => found == line,
+                // A bucket also refuses a write while a rival's is under way.
+                None if self.shelf.is_bucket() => false,
+                None => return Err(self.damaged(self.len + 1, "is there, but is not a file")),
+            };
         if is_ours {
             self.take(line)?;
+            self.shelf.signal().await;
         }
         Ok(is_ours)
     }
@@ -91,10 +97,6 @@ impl Log {
         self.ledger.apply(&record);
         (self.len, self.last) = (self.len + 1, (line, checksum));
         Ok(record)
-    }
-
-    fn unreadable(&self) -> Error {
-        self.damaged(self.len + 1, "is there, but is not a file")
     }
 
     fn damaged(&self, number: u64, fault: &str) -> Error {

@@ -63,6 +63,11 @@ impl Memory {
         self.table.load().get(name).cloned()
     }
 
+    /// The bytes of every policy in memory.
+    pub fn taken(&self) -> u64 {
+        self.lock().iter().map(|resident| resident.bytes).sum()
+    }
+
     /// Refuses a policy of `bytes` or more that there is no way to make room for.
     pub fn check_room(&self, id: &PolicyId, bytes: u64) -> Result<()> {
         self.victims(&self.lock(), id, bytes).map(drop)

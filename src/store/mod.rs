@@ -10,11 +10,13 @@
 //! store without a lock, and any of them can be killed at any moment.
 
 mod background;
+mod changes;
 mod direct;
 mod file;
 mod id;
 mod keeper;
 mod ledger;
+mod location;
 mod log;
 mod memory;
 mod record;
@@ -22,17 +24,21 @@ mod shelf;
 mod signature;
 mod survey;
 
-use std::{path::Path, sync::Arc};
+use std::sync::Arc;
 
 use background::Background;
 pub use direct::open_policy;
+use futures::{StreamExt, TryStreamExt, stream};
 use id::Pick;
 pub use id::PolicyId;
+use keeper::Keeper;
+pub use location::Location;
 use memory::Memory;
+pub use record::Receipt;
 use shelf::Shelf;
 pub use signature::shape;
 pub use survey::{Entry, Event, Listing};
-use tokio::sync::Semaphore;
+use tokio::sync::{OwnedMutexGuard, Semaphore};
 
 use crate::{
     Error, Result, name,
@@ -41,6 +47,7 @@ use crate::{
 
 /// A policy that is being read takes memory outside the budget.
 const MAX_POLICIES_READ_AT_ONCE: usize = 2;
+const MAX_NAMES_OPENED_AT_ONCE: usize = 16;
 
 /// Immutable policies, by name and version, and labels that point at them.
 pub struct Store {
@@ -66,6 +73,15 @@ pub struct Move {
     pub to: PolicyId,
 }
 
+/// The version that answers a request.
+#[derive(Clone, Debug)]
+pub enum Published {
+    /// The policy that was given.
+    Now(PolicyId),
+    /// One that was stored for the same request earlier.
+    Before(PolicyId),
+}
+
 type Loaded = (PolicyId, Arc<Actor>);
 
 struct Shared {
@@ -75,15 +91,15 @@ struct Shared {
 }
 
 impl Store {
-    /// The store in a folder. A missing folder is an empty store, and the first policy creates it.
-    pub fn open(folder: &Path) -> Result<Self> {
-        Self::with_budget(folder, u64::MAX)
+    /// The store in a folder or bucket. A missing folder is an empty store, and the first policy creates it.
+    pub fn open(location: impl Into<Location>) -> Result<Self> {
+        Self::with_budget(location, u64::MAX)
     }
 
     /// The same, with loaded policies kept within so many bytes.
-    pub fn with_budget(folder: &Path, bytes: u64) -> Result<Self> {
+    pub fn with_budget(location: impl Into<Location>, bytes: u64) -> Result<Self> {
         let shared = Arc::new(Shared {
-            shelf: Shelf::in_folder(folder)?,
+            shelf: Shelf::open(location.into())?,
             memory: Memory::new(bytes),
             reading: Semaphore::new(MAX_POLICIES_READ_AT_ONCE),
         });
@@ -108,19 +124,58 @@ impl Store {
         Box::pin(loading).await
     }
 
-    /// Refuses a name that is malformed or whose log is damaged, before a policy is trained for it.
-    pub async fn check_name(&self, name: &str) -> Result<()> {
+    /// Loads every version that has a label. One that cannot be served is logged and left out, so
+    /// the only failure is that of the store itself.
+    pub async fn load_labelled(&self) -> Result<()> {
+        let names = self.background.run(survey::names(self.shared.shelf.clone())).await?;
+        let loads = stream::iter(names).map(|name| async move {
+            let load =
+                |mut keeper: OwnedMutexGuard<Keeper>| async move { keeper.load_labelled().await };
+            self.background.with_keeper(&name, load).await
+        });
+        loads.buffer_unordered(MAX_NAMES_OPENED_AT_ONCE).try_collect().await
+    }
+
+    /// The memory that loaded policies take.
+    pub fn loaded_bytes(&self) -> u64 {
+        self.shared.memory.taken()
+    }
+
+    /// The version that was stored for a request, if any. It also refuses a malformed name, a
+    /// damaged log and a store that cannot be written, so ask before training.
+    pub async fn published(&self, name: &str, request: &Receipt) -> Result<Option<PolicyId>> {
         name::check("name", name)?;
+        let request = request.clone();
         self.background
-            .with_keeper(name, |mut keeper| async move { keeper.check_log().await })
+            .with_keeper(name, |mut keeper| async move { keeper.published(&request).await })
             .await
     }
 
     /// Stores a policy as the next version of a name, and moves no label. On return it is on disk.
     pub async fn publish(&self, name: &str, policy: Arc<Policy>) -> Result<PolicyId> {
+        let (Published::Now(id) | Published::Before(id)) = self.add(name, policy, None).await?;
+        Ok(id)
+    }
+
+    /// The same, unless the name has a version for this request already, by whichever process.
+    pub async fn publish_once(
+        &self,
+        name: &str,
+        policy: Arc<Policy>,
+        request: &Receipt,
+    ) -> Result<Published> {
+        self.add(name, policy, Some(request.clone())).await
+    }
+
+    async fn add(
+        &self,
+        name: &str,
+        policy: Arc<Policy>,
+        request: Option<Receipt>,
+    ) -> Result<Published> {
         name::check("name", name)?;
         self.background
-            .with_keeper(name, |mut keeper| async move { keeper.publish(policy).await })
+            .with_keeper(name, |mut keeper| async move { keeper.publish(policy, request).await })
             .await
     }
 

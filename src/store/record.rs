@@ -29,6 +29,7 @@ pub(super) enum Change {
     Publish {
         version: u64,
         contents: Contents,
+        request: Option<Receipt>,
     },
     Promote {
         version: u64,
@@ -46,6 +47,16 @@ pub(super) enum Change {
     Delete {
         version: u64,
     },
+}
+
+/// The request that a policy was trained for, by which a repeat of it is recognised.
+#[derive(Clone, Debug, Deserialize, Serialize)]
+#[serde(deny_unknown_fields)]
+pub struct Receipt {
+    /// The request's id.
+    pub id: String,
+    /// A hash of the rest of it.
+    pub digest: String,
 }
 
 /// What is known of a policy without reading it.

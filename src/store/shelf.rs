@@ -1,78 +1,130 @@
 //! Bytes in an object store, which are never overwritten. This layer knows nothing of their meaning.
 
-use std::{io, path, sync::Arc};
+use std::sync::Arc;
 
 use object_store::{
-    Error::{AlreadyExists, NotFound},
+    Error::{AlreadyExists, NotFound, PermissionDenied, Unauthenticated},
     ObjectStore, ObjectStoreExt, PutMode, PutPayload,
-    local::LocalFileSystem,
     path::Path,
-    prefix::PrefixStore,
 };
+use tokio::sync::OnceCell;
+use uuid::Uuid;
 
+use super::Location;
 use crate::{Error, Result};
 
+/// No name starts with a dot, so these are nobody's.
+const PROBE: &str = ".probe";
+const BEACON: &str = ".beacon";
+
 #[derive(Clone)]
-pub(super) struct Shelf(Arc<dyn ObjectStore>);
+pub(super) struct Shelf {
+    location: Arc<Location>,
+    objects: Arc<dyn ObjectStore>,
+    is_proven: Arc<OnceCell<()>>,
+}
 
 impl Shelf {
-    pub fn in_folder(folder: &path::Path) -> Result<Self> {
-        let objects = local_objects(folder).map_err(|error| {
-            Error::Unsupported(format!("cannot use {} as a store: {error}", folder.display()))
-        })?;
-        Ok(Self(Arc::new(objects)))
+    pub fn open(location: Location) -> Result<Self> {
+        Ok(Self {
+            objects: location.objects()?,
+            location: location.into(),
+            is_proven: Arc::default(),
+        })
+    }
+
+    pub fn is_bucket(&self) -> bool {
+        matches!(*self.location, Location::Bucket(_))
+    }
+
+    /// Checks once that a file can be created, and then not again. Some services that speak S3
+    /// ignore that condition, and writers would lose each other's work there.
+    pub async fn prove(&self) -> Result<()> {
+        let probe = async || {
+            let put = || self.put_if_absent(PROBE, PutPayload::from_static(b"costate\n"));
+            if !(put().await? && put().await?) {
+                return Ok(());
+            }
+            let location = &self.location;
+            Err(Error::Unsupported(format!(
+                "{location} ignores conditional writes (If-None-Match), without which a store is not safe"
+            )))
+        };
+        self.is_proven.get_or_try_init(probe).await.copied()
     }
 
     /// Creates a file, whole and durably. Returns false if there is one already.
     pub async fn create(&self, file: &str, bytes: PutPayload) -> Result<bool> {
-        match self.0.put_opts(&file.into(), bytes, PutMode::Create.into()).await {
-            Err(AlreadyExists { .. }) => Ok(false),
-            put => put.map(|_| true).map_err(failed),
+        if self.is_bucket() {
+            self.prove().await?;
+        }
+        self.put_if_absent(file, bytes).await
+    }
+
+    /// Tells the followers of a bucket to look at their names. If it fails, they do so later.
+    pub async fn signal(&self) {
+        if self.is_bucket()
+            && let Err(error) =
+                self.objects.put(&BEACON.into(), Uuid::new_v4().to_string().into()).await
+        {
+            tracing::warn!(%error, "other servers will be late to see a change");
         }
     }
 
+    /// What the last signal wrote.
+    pub async fn beacon(&self) -> Result<Option<Vec<u8>>> {
+        if self.is_bucket() { self.read(BEACON).await } else { Ok(None) }
+    }
+
     pub async fn read(&self, file: &str) -> Result<Option<Vec<u8>>> {
-        match self.0.get(&file.into()).await {
+        match self.objects.get(&file.into()).await {
             Err(NotFound { .. }) => Ok(None),
-            object => Ok(Some(object.map_err(failed)?.bytes().await.map_err(failed)?.into())),
+            object => Ok(Some(
+                object.map_err(self.failure())?.bytes().await.map_err(self.failure())?.into(),
+            )),
         }
     }
 
     /// Removes a file, if it is there.
     pub async fn remove(&self, file: &str) -> Result<()> {
-        match self.0.delete(&file.into()).await {
+        match self.objects.delete(&file.into()).await {
             Err(NotFound { .. }) => Ok(()),
-            removed => removed.map_err(failed),
+            removed => removed.map_err(self.failure()),
         }
     }
 
     /// The names of the folders at the top, in no order.
     pub async fn folders(&self) -> Result<Vec<String>> {
-        let listing = self.0.list_with_delimiter(None).await.map_err(failed)?;
+        let listing = self.objects.list_with_delimiter(None).await.map_err(self.failure())?;
         Ok(listing.common_prefixes.iter().filter_map(last_part).collect())
     }
 
     /// The names of a folder's files, in no order.
     pub async fn files(&self, folder: &str) -> Result<Vec<String>> {
-        let listing = self.0.list_with_delimiter(Some(&folder.into())).await.map_err(failed)?;
+        let listing =
+            self.objects.list_with_delimiter(Some(&folder.into())).await.map_err(self.failure())?;
         Ok(listing.objects.iter().filter_map(|file| last_part(&file.location)).collect())
     }
-}
 
-/// The local back end wants a folder that exists, so it is rooted at the nearest one that does.
-fn local_objects(folder: &path::Path) -> io::Result<impl ObjectStore> {
-    let folder = path::absolute(folder)?;
-    let root = folder.ancestors().find(|path| path.exists()).filter(|path| path.is_dir());
-    let root = root.ok_or(io::ErrorKind::NotADirectory)?;
-    let rest = folder.strip_prefix(root).map_err(io::Error::other)?;
-    let prefix = Path::parse(rest.to_string_lossy()).map_err(io::Error::other)?;
-    Ok(PrefixStore::new(LocalFileSystem::new_with_prefix(root)?.with_fsync(true), prefix))
+    async fn put_if_absent(&self, file: &str, bytes: PutPayload) -> Result<bool> {
+        match self.objects.put_opts(&file.into(), bytes, PutMode::Create.into()).await {
+            Err(AlreadyExists { .. }) => Ok(false),
+            put => put.map(|_| true).map_err(self.failure()),
+        }
+    }
+
+    fn failure(&self) -> impl Fn(object_store::Error) -> Error {
+        |cause| {
+            let message = format!("the store {} failed: {cause}", self.location);
+            match cause {
+                _ if !self.is_bucket() => Error::Internal(message),
+                PermissionDenied { .. } | Unauthenticated { .. } => Error::Unsupported(message),
+                _ => Error::Unavailable(message),
+            }
+        }
+    }
 }
 
 fn last_part(path: &Path) -> Option<String> {
     path.filename().map(str::to_owned)
-}
-
-fn failed(cause: object_store::Error) -> Error {
-    Error::internal(format_args!("the store failed: {cause}"))
 }

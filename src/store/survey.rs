@@ -4,10 +4,8 @@ use std::time::SystemTime;
 
 use futures::{StreamExt, stream};
 
-use super::{PolicyId, id::Pick, log::Log, shelf::Shelf};
+use super::{MAX_NAMES_OPENED_AT_ONCE, PolicyId, id::Pick, log::Log, shelf::Shelf};
 use crate::{Error, Result, name};
-
-const MAX_LOGS_AT_ONCE: usize = 8;
 
 /// The policies of a store.
 #[derive(Debug, Default)]
@@ -44,12 +42,17 @@ pub struct Event {
     pub label: Option<String>,
 }
 
-pub(super) async fn list_all(shelf: Shelf) -> Result<Listing> {
+pub(super) async fn names(shelf: Shelf) -> Result<Vec<String>> {
     let mut names = shelf.folders().await?;
     names.retain(|name| name::check("name", name).is_ok());
     names.sort();
+    Ok(names)
+}
+
+pub(super) async fn list_all(shelf: Shelf) -> Result<Listing> {
+    let names = names(shelf.clone()).await?;
     let lists = stream::iter(names).map(move |name| list(shelf.clone(), name));
-    let (mut lists, mut all) = (lists.buffered(MAX_LOGS_AT_ONCE), Listing::default());
+    let (mut lists, mut all) = (lists.buffered(MAX_NAMES_OPENED_AT_ONCE), Listing::default());
     while let Some(listed) = lists.next().await {
         match listed {
             Err(Error::Corrupt(fault)) => all.damaged.push(fault),

@@ -68,7 +68,7 @@ async fn a_seed_fixes_the_weights_whatever_the_threads_and_the_load() {
     let site = Site::new();
     let server = Server::start(&site, "");
     let mut client = server.client().await;
-    let store = Store::open(&site.path("costate-store")).unwrap();
+    let store = Store::open(site.path("costate-store")).unwrap();
     let mut trained = async |seed, threads| {
         let mut request = quick("hjb", json!({ "dim": 5, "horizon": 3 }));
         let settings = request.settings.get_or_insert_default();

@@ -23,7 +23,7 @@ async fn rivals(site: &Site, count: usize) -> Vec<Store> {
 /// A store of four versions of `p`, with memory for two.
 async fn cramped(site: &Site) -> Result<Store> {
     let bytes = stock(site, "p", 4).await.load("p").await?.1.bytes() as u64;
-    Store::with_budget(&site.path("costate-store"), bytes * 5 / 2)
+    Store::with_budget(site.path("costate-store"), bytes * 5 / 2)
 }
 
 fn seeded(seed: u64) -> Arc<Policy> {

@@ -10,10 +10,7 @@ use costate::grpc::{
 use print::Simulated;
 
 use super::{
-    options::{Hardware, Target},
-    progress::Bar,
-    report::Format,
-    scenario::Scenario,
+    options::Hardware, progress::Bar, report::Format, scenario::Scenario, service::Target,
 };
 
 /// The paths to print, unless a backtest has its own number.

@@ -3,9 +3,8 @@
 use std::collections::HashMap;
 
 use bytes::Bytes;
-use tonic::Status;
 
-use super::{Version, decode, reply, wire};
+use super::{Stopwatch, Version, decode, failed, reply, wire};
 use crate::{
     Error, Result,
     grpc::proto::{self, act_stream_response::Outcome},
@@ -27,14 +26,13 @@ pub struct Episode {
 impl Episode {
     /// The reply to the stream's next request, whether that is sound or not.
     pub async fn answer(&mut self, store: &Store, message: Bytes) -> Bytes {
-        self.try_answer(store, message).await.unwrap_or_else(|error| {
-            let status = Status::from(error);
-            let (code, message) = (status.code() as u32, status.message().to_owned());
-            wire::frame(&response(Outcome::Error(proto::Failure { code, message })))
-        })
+        self.try_answer(store, message)
+            .await
+            .unwrap_or_else(|error| wire::frame(&response(Outcome::Error((&failed(error)).into()))))
     }
 
     async fn try_answer(&mut self, store: &Store, message: Bytes) -> Result<Bytes> {
+        let clock = Stopwatch::start();
         let proto::ActStreamRequest { act, new_episode } = decode(message).await?;
         let mut request = act.unwrap_or_default();
         if new_episode {
@@ -44,7 +42,7 @@ impl Episode {
             self.reference = std::mem::take(&mut request.policy);
         }
         let version = self.version(store).await?;
-        reply(version, request, |decision| response(Outcome::Decision(decision))).await
+        reply(version, request, clock, |decision| response(Outcome::Decision(decision))).await
     }
 
     async fn version(&mut self, store: &Store) -> Result<Version> {

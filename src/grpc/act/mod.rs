@@ -16,8 +16,12 @@ use prost::Message;
 use rayon::{ThreadPool, ThreadPoolBuilder};
 pub(super) use route::Route;
 use tokio::sync::oneshot;
+use tonic::Status;
 
-use super::{MAX_MESSAGE_BYTES, encode, proto};
+use super::{
+    MAX_MESSAGE_BYTES, encode, proto,
+    telemetry::{self, Stopwatch},
+};
 use crate::{
     Error, Result,
     policy::{Actor, Decisions, Query},
@@ -45,8 +49,16 @@ type Version = (PolicyId, Arc<Actor>);
 
 /// The reply to a unary call.
 async fn answer(store: &Store, message: Bytes) -> Result<Bytes> {
+    let clock = Stopwatch::start();
     let request: proto::ActRequest = decode(message).await?;
-    reply(store.load(&request.policy).await?, request, |response| response).await
+    reply(store.load(&request.policy).await?, request, clock, |response| response).await
+}
+
+/// Counts a request that failed, and gives its status.
+fn failed(error: Error) -> Status {
+    let status = Status::from(error);
+    telemetry::act_failed(status.code());
+    status
 }
 
 async fn decode<M: Message + Default + 'static>(message: Bytes) -> Result<M> {
@@ -59,11 +71,17 @@ async fn decode<M: Message + Default + 'static>(message: Bytes) -> Result<M> {
 async fn reply<M: Message + 'static>(
     version: Version,
     request: proto::ActRequest,
+    clock: Stopwatch,
     wrap: fn(proto::ActResponse) -> M,
 ) -> Result<Bytes> {
     let work = version.1.work(request.with_value).max(LEAST_WORK);
     let is_small = request.count <= 1 || request.count as usize <= MAX_INLINE_WORK / work;
-    run(is_small, move || Ok(wire::frame(&wrap(decide(&version, request)?)))).await
+    run(is_small, move || {
+        let reply = wire::frame(&wrap(decide(&version, request)?));
+        clock.acted(&version.0);
+        Ok(reply)
+    })
+    .await
 }
 
 fn decide((id, actor): &Version, mut request: proto::ActRequest) -> Result<proto::ActResponse> {

@@ -18,7 +18,7 @@ use tonic::{
     server::NamedService,
 };
 
-use super::{answer, episode::Episode, wire};
+use super::{answer, episode::Episode, failed, wire};
 use crate::{
     Error,
     grpc::{Service, proto::costate_service_server::CostateServiceServer},
@@ -67,7 +67,7 @@ async fn act(store: Arc<Store>, request: Request<Body>) -> Result<Response<Body>
     // A reply before the client has finished sending would reset its stream.
     messages.trailers().await?;
     drop(messages);
-    Ok(wire::response(stream::iter([Ok(answer(&store, message).await?)])))
+    Ok(wire::response(stream::iter([Ok(answer(&store, message).await.map_err(failed)?)])))
 }
 
 /// One reply for each request. Only a fault of the transport ends it early, or else a shutdown,

@@ -16,7 +16,7 @@ pub static POLICY: LazyLock<Arc<Policy>> = LazyLock::new(|| {
 
 /// Publishes [`POLICY`] so many times in the site's default store, and gives that store.
 pub async fn stock(site: &Site, name: &str, versions: usize) -> Store {
-    let store = Store::open(&site.path("costate-store")).unwrap();
+    let store = Store::open(site.path("costate-store")).unwrap();
     for _ in 0..versions {
         store.publish(name, POLICY.clone()).await.unwrap();
     }

@@ -1,0 +1,129 @@
+//! Lets a connection's calls through, if their caller has the role that each needs.
+
+use std::{
+    convert::Infallible,
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering::Relaxed},
+    },
+};
+
+use futures::future::{Either, Ready, ready};
+use hyper::body::Incoming;
+use hyper_util::service::TowerToHyperService;
+use tokio::sync::watch;
+use tonic::{
+    Status,
+    body::Body,
+    codegen::http::{Request, Response, header::AUTHORIZATION},
+    service::Routes,
+};
+
+use super::telemetry;
+use crate::access::{Access, Caller, Role};
+
+/// The most calls and streams that one connection may have open. HTTP/2's own limit would make
+/// further ones wait for ever behind streams that stay open, so they are refused.
+const MAX_CALLS: usize = 1024;
+
+pub(super) struct Gate {
+    pub routes: TowerToHyperService<Routes>,
+    pub access: Arc<Access>,
+    /// Whether the connection showed a valid certificate.
+    pub is_certified: bool,
+    /// Has a receiver for each open call of the connection.
+    pub open: watch::Sender<()>,
+    /// Set once a call has shown a valid credential.
+    pub is_vouched_for: Arc<AtomicBool>,
+}
+
+/// What a call asks of its caller.
+#[derive(Debug, PartialEq)]
+enum Need {
+    Nothing,
+    Role(Role),
+    /// The role of admin, even where no other call needs a credential.
+    AdminCredential,
+}
+
+type Routed = <TowerToHyperService<Routes> as hyper::service::Service<Request<Incoming>>>::Future;
+
+impl hyper::service::Service<Request<Incoming>> for Gate {
+    type Response = Response<Body>;
+    type Error = Infallible;
+    type Future = Either<Routed, Ready<Result<Response<Body>, Infallible>>>;
+
+    fn call(&self, mut request: Request<Incoming>) -> Self::Future {
+        // Nothing behind the gate sees the token, so nothing can log it.
+        let header = request.headers_mut().remove(AUTHORIZATION);
+        let caller = self.access.identify(header.as_ref().map(AsRef::as_ref), self.is_certified);
+        match self.admit(caller, need(request.uri().path())) {
+            Ok(()) => Either::Left(self.routes.call(request)),
+            Err(status) => {
+                telemetry::refused(status.code());
+                Either::Right(ready(Ok(status.into_http())))
+            }
+        }
+    }
+}
+
+impl Gate {
+    fn admit(&self, caller: Caller, need: Need) -> Result<(), Status> {
+        if let Caller::Known(_) = caller {
+            self.is_vouched_for.store(true, Relaxed);
+        }
+        let needed = if let Need::Role(role) = need { role } else { Role::Admin };
+        match (caller, need) {
+            _ if self.open.receiver_count() >= MAX_CALLS => Err(Status::resource_exhausted(
+                format!("a connection can have {MAX_CALLS} calls open: use another"),
+            )),
+            (_, Need::Nothing) | (Caller::Local, Need::Role(_)) => Ok(()),
+            (Caller::Local, Need::AdminCredential) => Err(Status::permission_denied(
+                "uploading a plugin needs an admin credential, and this server accepts none: \
+                 start it with --tokens, or copy the plugin into its folder",
+            )),
+            (Caller::Stranger(reason), _) => Err(Status::unauthenticated(reason)),
+            (Caller::Known(role), _) if role >= needed => Ok(()),
+            (Caller::Known(role), _) => Err(Status::permission_denied(format!(
+                "this call needs the role `{needed}`, and the credential has `{role}`"
+            ))),
+        }
+    }
+}
+
+/// What is not listed needs the most, so a new RPC starts out closed.
+fn need(path: &str) -> Need {
+    let Some(method) = path.strip_prefix("/costate.v1.CostateService/") else {
+        // The others are health, which probes ask with no credential, and reflection.
+        let is_probe = path.starts_with("/grpc.health.v1.Health/");
+        return if is_probe { Need::Nothing } else { Need::Role(Role::Act) };
+    };
+    match method {
+        "Act" | "ActStream" | "ListPolicies" | "DescribePolicy" => Need::Role(Role::Act),
+        "Train" | "ListJobs" | "WatchJob" | "CancelJob" | "Evaluate" | "MergeEstimates"
+        | "Simulate" | "ExportPolicy" | "EstimateDemand" | "ListModels" | "DescribeModel"
+        | "CheckModel" | "ListChanges" => Need::Role(Role::Train),
+        "Promote" | "RollBack" | "RemoveLabel" | "DeletePolicy" => Need::Role(Role::Admin),
+        _ => Need::AdminCredential,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use prost::Message;
+    use prost_types::FileDescriptorSet;
+
+    use super::*;
+    use crate::grpc::proto;
+
+    #[test]
+    fn every_rpc_but_the_upload_has_a_role() {
+        let files = FileDescriptorSet::decode(proto::DESCRIPTORS).unwrap().file;
+        let methods = files.iter().flat_map(|file| &file.service).flat_map(|it| &it.method);
+        let is_unlisted = |name: &&str| {
+            !matches!(need(&format!("/costate.v1.CostateService/{name}")), Need::Role(_))
+        };
+        let unlisted: Vec<_> = methods.map(|method| method.name()).filter(is_unlisted).collect();
+        assert_eq!(unlisted, ["UploadPlugin"]);
+    }
+}

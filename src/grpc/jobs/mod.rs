@@ -1,0 +1,210 @@
+//! Training jobs: a bounded queue that outlives its clients and, given a folder, the server.
+//!
+//! A job runs at least once, and the store takes its policy at most once.
+
+mod attempt;
+mod queue;
+mod record;
+mod spool;
+mod watch;
+
+use std::{
+    num::NonZeroUsize,
+    panic::AssertUnwindSafe,
+    path::PathBuf,
+    sync::{Arc, Mutex, MutexGuard, PoisonError},
+    time::Duration,
+};
+
+use bytesize::ByteSize;
+use futures::FutureExt;
+use queue::{Job, Queue};
+pub(super) use record::Record;
+use record::{Outcome, View};
+use spool::Spool;
+use tokio::sync::{Mutex as Turns, watch::Sender};
+use tokio_util::sync::CancellationToken;
+use tonic::Status;
+use tracing::Instrument;
+pub(super) use watch::{JobEvents, Watcher};
+
+use super::{proto, workers::panicked};
+use crate::{Error, Result, store::Store};
+
+/// How much training a service takes on.
+#[derive(Clone, Debug)]
+pub struct JobOptions {
+    /// How many trainings run at once, and how many evaluations and checks.
+    pub at_once: NonZeroUsize,
+    /// How many trainings may be running or waiting.
+    pub queue: usize,
+    /// The bytes that running trainings may take together.
+    pub memory: u64,
+    /// Where jobs are kept. Without it, they end with the process.
+    pub folder: Option<PathBuf>,
+    /// The most work that a crash may lose.
+    pub checkpoint_interval: Duration,
+}
+
+pub(super) struct Jobs {
+    options: JobOptions,
+    store: Arc<Store>,
+    spool: Option<Spool>,
+    queue: Mutex<Queue>,
+    /// Held from the look for a job's id until the job is on disk and in the queue.
+    admission: Turns<()>,
+    stopping: CancellationToken,
+    /// Each task that a shutdown waits for holds a receiver.
+    busy: Sender<()>,
+}
+
+impl Jobs {
+    /// Takes over the jobs that earlier servers left. They wait for [`dispatch`](Self::dispatch).
+    pub fn open(options: JobOptions, store: Arc<Store>) -> Result<Arc<Self>> {
+        let (spool, records) = options.folder.as_deref().map(Spool::open).transpose()?.unzip();
+        let (mut queue, stopping) = (Queue::default(), CancellationToken::new());
+        for record in records.unwrap_or_default() {
+            queue.add(Job::new(record, None, &stopping));
+        }
+        let (queue, admission, busy) = (queue.into(), Turns::default(), Sender::default());
+        Ok(Arc::new(Self { options, store, spool, queue, admission, stopping, busy }))
+    }
+
+    /// The job that this request has already made, if any. Fails if there is none and no room.
+    pub fn find_or_check_room(&self, id: &str, digest: &str) -> Result<Option<Watcher>> {
+        let (queue, most) = (self.queue(), self.options.queue);
+        match queue.get(id) {
+            Some(job) if job.digest == digest => Ok(Some(self.watcher(job))),
+            Some(_) => Err(Error::reused_request(id)),
+            None if self.stopping.is_cancelled() => Err(Error::Cancelled),
+            None if most == 0 => Err(Error::Unsupported("this server does not train".into())),
+            None if queue.unfinished() >= most => Err(Error::Busy(format!(
+                "the queue is full, with {most} jobs: try again later, or raise --queue"
+            ))),
+            None => Ok(None),
+        }
+    }
+
+    /// Queues a job. On return it is on disk, and it is admitted whole even if the caller leaves.
+    pub async fn submit(
+        self: &Arc<Self>,
+        record: Record,
+        work: proto::TrainRequest,
+    ) -> Result<Watcher> {
+        self.check_memory(&record.job)?;
+        let (jobs, busy) = (self.clone(), self.busy.subscribe());
+        let admitting = async move {
+            let (_busy, _turn) = (busy, jobs.admission.lock().await);
+            if let Some(earlier) = jobs.find_or_check_room(&record.job.id, &record.digest)? {
+                return Ok(earlier);
+            }
+            let work = match &jobs.spool {
+                Some(spool) => spool.create(&record, work).await.map(|()| None)?,
+                None => Some(work),
+            };
+            tracing::info!(job = record.job.id, name = record.job.name, "accepted");
+            let job = Job::new(record, work, &jobs.stopping);
+            let watcher = jobs.watcher(&job);
+            jobs.queue().add(job);
+            jobs.dispatch();
+            Ok(watcher)
+        };
+        tokio::spawn(admitting).await.map_err(Error::internal)?
+    }
+
+    pub fn list(&self) -> Vec<proto::Job> {
+        self.queue().list()
+    }
+
+    pub fn watch(&self, id: &str) -> Result<Watcher> {
+        Ok(self.watcher(self.queue().find(id)?))
+    }
+
+    /// Stops a job, and gives it once it has ended.
+    pub async fn cancel(self: &Arc<Self>, id: &str) -> Result<proto::Job> {
+        let job = self.queue().find(id)?.clone();
+        job.cancel();
+        if self.queue().withdraw(id) {
+            self.spawn(job.clone(), async |_, _| Err(Error::Cancelled));
+        }
+        self.watcher(&job).ended().await
+    }
+
+    /// Starts the jobs whose turn has come.
+    pub fn dispatch(self: &Arc<Self>) {
+        let mut queue = self.queue();
+        while !self.stopping.is_cancelled()
+            && let Some(job) = queue.next(&self.options)
+        {
+            self.spawn(job, async |jobs, job| attempt::run(&jobs, &job).await);
+        }
+        queue.report();
+    }
+
+    /// Takes no more jobs, and waits until the running ones have saved their work.
+    pub async fn stop(&self) {
+        self.stopping.cancel();
+        self.busy.closed().await;
+    }
+
+    /// Does a job's work in a task of its own, records how that ended, and starts the next.
+    fn spawn<F: Future<Output = Result<proto::Policy>> + Send + 'static>(
+        self: &Arc<Self>,
+        job: Arc<Job>,
+        work: impl FnOnce(Arc<Self>, Arc<Job>) -> F,
+    ) {
+        let (jobs, busy) = (self.clone(), self.busy.subscribe());
+        let span = tracing::info_span!("train", job = job.id);
+        let working = AssertUnwindSafe(work(jobs.clone(), job.clone())).catch_unwind();
+        let task = async move {
+            match working.await.unwrap_or_else(|payload| Err(panicked(&*payload))) {
+                Err(Error::Cancelled) if jobs.stopping.is_cancelled() && !job.is_cancelled() => {
+                    tracing::info!("interrupted, to be resumed");
+                }
+                Err(Error::Cancelled) => jobs.conclude(&job, Err(record::cancelled(&job.id))).await,
+                outcome => jobs.conclude(&job, outcome.map(Box::new).map_err(Status::from)).await,
+            }
+            drop(busy);
+        };
+        tokio::spawn(task.instrument(span));
+    }
+
+    async fn conclude(self: &Arc<Self>, job: &Job, outcome: Outcome) {
+        let record = job.record().ended(&outcome);
+        match &outcome {
+            Ok(policy) => tracing::info!(policy = policy.id, "stored"),
+            Err(status) => tracing::warn!(error = status.message(), "ended without a policy"),
+        }
+        if let Some(spool) = &self.spool {
+            _ = (spool.close(&record).await)
+                .inspect_err(|error| tracing::error!(%error, "its end is not on disk"));
+        }
+        // While its folder is being removed, a forgotten id must not be admitted again.
+        let _turn = self.admission.lock().await;
+        let forgotten = self.queue().retire(Job::new(record.clone(), None, &self.stopping));
+        job.view.send_replace(View { record, outcome: Some(outcome) });
+        self.dispatch();
+        if let Some((spool, id)) = self.spool.as_ref().zip(forgotten) {
+            _ = spool.remove(&id).await.inspect_err(|error| tracing::warn!(%error));
+        }
+    }
+
+    fn check_memory(&self, job: &proto::Job) -> Result<()> {
+        let [needed, budget] = [job.memory_bytes, self.options.memory].map(ByteSize);
+        if needed <= budget {
+            return Ok(());
+        }
+        Err(Error::Busy(format!(
+            "this training would take about {needed} of memory, and the limit is {budget}: use \
+             a shorter horizon or narrower layers, or raise --job-memory"
+        )))
+    }
+
+    fn watcher(&self, job: &Job) -> Watcher {
+        Watcher::new(job.view.subscribe(), self.store.clone(), self.stopping.clone())
+    }
+
+    fn queue(&self) -> MutexGuard<'_, Queue> {
+        self.queue.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
