@@ -2,8 +2,8 @@
 
 use std::{
     fs,
-    io::{BufRead, BufReader},
-    process::{Child, ExitStatus, Stdio},
+    io::{BufRead, BufReader, Lines},
+    process::{Child, ChildStdout, Command, ExitStatus, Stdio},
 };
 
 use costate::grpc::{self, Client};
@@ -14,21 +14,37 @@ use super::{Site, eventually};
 /// A server on a free loopback port. It is killed when dropped.
 pub struct Server {
     process: Child,
+    output: Lines<BufReader<ChildStdout>>,
     pub address: String,
 }
 
 impl Server {
     /// Serves the site's plugin folder and default store, with these further options.
     pub fn start(site: &Site, options: &str) -> Self {
-        let mut command =
-            site.command(&format!("serve --listen 127.0.0.1:0 --plugins plugins {options}"));
-        let process = command.env("RUST_LOG", "error").stdout(Stdio::piped()).spawn().unwrap();
-        let mut server = Self { process, address: String::new() };
-        let mut line = String::new();
-        BufReader::new(server.process.stdout.take().unwrap()).read_line(&mut line).unwrap();
-        let address = line.trim().strip_prefix("listening on ").expect("the server did not start");
-        server.address = address.to_owned();
+        Self::launch(Self::command(site, options).env("RUST_LOG", "error"))
+    }
+
+    /// The command of such a server, to give an environment or a log.
+    pub fn command(site: &Site, options: &str) -> Command {
+        site.command(&format!("serve --listen 127.0.0.1:0 --plugins plugins {options}"))
+    }
+
+    pub fn launch(command: &mut Command) -> Self {
+        let mut process = command.stdout(Stdio::piped()).spawn().unwrap();
+        let output = BufReader::new(process.stdout.take().unwrap()).lines();
+        let mut server = Self { process, output, address: String::new() };
+        server.address = server.announced("listening on ");
         server
+    }
+
+    /// The rest of the next line that it prints with this start.
+    pub fn announced(&mut self, start: &str) -> String {
+        let rest = self.output.find_map(|line| Some(line.unwrap().strip_prefix(start)?.to_owned()));
+        rest.expect("the server did not start")
+    }
+
+    pub fn pid(&self) -> Pid {
+        Pid::from_child(&self.process)
     }
 
     pub async fn client(&self) -> Client {
@@ -36,7 +52,7 @@ impl Server {
     }
 
     pub async fn stop(mut self, signal: Signal) -> ExitStatus {
-        kill_process(Pid::from_child(&self.process), signal).unwrap();
+        kill_process(self.pid(), signal).unwrap();
         eventually("the server exits", async || self.process.try_wait().unwrap().is_some()).await;
         self.process.wait().unwrap()
     }
