@@ -12,8 +12,9 @@ TOOLS := target/tools-venv
 PEERS := target/venv
 NODE_EXAMPLE := clients/examples/node
 GRPCURL := $(or $(shell command -v grpcurl),target/grpcurl/bin/grpcurl)
+WEED := $(or $(shell command -v weed),target/seaweedfs/bin/weed)
 
-.PHONY: build demo test test-full test-clients test-report lint bench bench-act bench-data bench-evaluate accuracy gpu-bundle libtorch
+.PHONY: build demo test test-full test-clients test-report lint bench bench-act bench-data bench-evaluate accuracy gpu-bundle libtorch seaweedfs
 
 # The binary, the examples, and the bundled models as libraries in $(BUILD)/plugins.
 build: libtorch
@@ -29,7 +30,7 @@ test: libtorch
 	@$(MAKE) --no-print-directory test-clients
 
 # The slow tests too.
-test-full: libtorch
+test-full: libtorch seaweedfs
 	cargo test $(FLAGS) -- --include-ignored
 	@$(MAKE) --no-print-directory test-clients test-report
 
@@ -78,6 +79,9 @@ gpu-bundle: libtorch
 libtorch:
 	@scripts/libtorch.sh "$(LIBTORCH)"
 
+# The S3 server of scripts/s3.sh.
+seaweedfs: $(WEED)
+
 $(TOOLS)/installed: clients/requirements.txt
 $(PEERS)/installed: benches/requirements.txt
 
@@ -95,6 +99,9 @@ $(NODE_EXAMPLE)/node_modules: $(NODE_EXAMPLE)/package-lock.json
 	npm ci --prefix $(@D) --no-audit --no-fund --ignore-scripts
 	touch $@
 
-target/grpcurl/bin/grpcurl:
-	$(if $(shell command -v micromamba),,$(error the tests need grpcurl: install it, or micromamba))
-	micromamba create --yes --quiet --prefix $(CURDIR)/target/grpcurl --channel conda-forge grpcurl=1.9.3
+target/grpcurl/bin/grpcurl: PACKAGE := grpcurl=1.9.3
+target/seaweedfs/bin/weed: PACKAGE := seaweedfs=4.18
+
+target/grpcurl/bin/grpcurl target/seaweedfs/bin/weed:
+	$(if $(shell command -v micromamba),,$(error the tests need $(@F): install it, or micromamba))
+	micromamba create --yes --quiet --prefix $(abspath $(@D)/..) --channel conda-forge $(PACKAGE)
