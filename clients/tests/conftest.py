@@ -1,5 +1,6 @@
 """One real server for all the tests, with a policy or two. `make test-clients` runs them."""
 
+import os
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -7,6 +8,10 @@ import pytest
 from support import QUICK, Server, serve
 
 import costate
+
+# No test may reach a developer's own server, or show it their token.
+for variable in [name for name in os.environ if name.startswith("COSTATE_")]:
+    del os.environ[variable]
 
 
 @pytest.fixture(scope="session")

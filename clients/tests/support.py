@@ -22,11 +22,11 @@ class Server:
 
 
 @contextmanager
-def serve(folder: Path) -> Iterator[Server]:
+def serve(folder: Path, *options: str | Path) -> Iterator[Server]:
     """Runs `costate serve` on a free loopback port and on a Unix socket."""
     unix_address, store = f"unix:{folder}/costate.sock", folder / "store"
     listen = ["--listen", "127.0.0.1:0", "--listen", unix_address]
-    command = [installed(BUILD / "costate"), "serve", "--store", store, *listen]
+    command = [installed(BUILD / "costate"), "serve", "--store", store, *listen, *options]
     quiet = os.environ | {"RUST_LOG": "error"}
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, env=quiet) as process:
         try:

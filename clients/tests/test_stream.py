@@ -2,7 +2,6 @@
 
 import signal
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 import grpc
 import numpy as np
@@ -10,6 +9,7 @@ import pytest
 from support import QUICK, Server
 
 import costate
+from costate._endpoint import Endpoint
 from costate._http2 import Duplex
 
 
@@ -89,12 +89,7 @@ def test_a_server_that_stops_is_unavailable(own_server: Server, stop: signal.Sig
 
 
 def test_a_status_that_ends_the_call_is_raised(server: Server) -> None:
-    call = Duplex(server.address, "/costate.v1.CostateService/Nothing", timeout=60)
+    call = Duplex(Endpoint(server.address), "/costate.v1.Nothing/Nothing", timeout=60)
     with pytest.raises(costate.CostateError) as raised:
         call.exchange(b"")
     assert raised.value.code == grpc.StatusCode.UNIMPLEMENTED
-
-
-def test_an_address_needs_a_port_or_a_scheme(tmp_path: Path) -> None:
-    with pytest.raises(ValueError, match="HOST:PORT or unix:PATH"):
-        costate.Client(str(tmp_path / "costate.sock"))

@@ -4,20 +4,29 @@ from . import proto
 from ._act import Decision
 from ._client import Client
 from ._errors import (
+    Aborted,
+    Cancelled,
     CostateError,
+    DataLoss,
     DeadlineExceeded,
     FailedPrecondition,
     InvalidArgument,
     NotFound,
     OutOfRange,
+    PermissionDenied,
+    ResourceExhausted,
+    Unauthenticated,
     Unavailable,
 )
 from ._paths import Paths
 from ._stream import Stream
 
 __all__ = [
+    "Aborted",
+    "Cancelled",
     "Client",
     "CostateError",
+    "DataLoss",
     "DeadlineExceeded",
     "Decision",
     "FailedPrecondition",
@@ -25,7 +34,10 @@ __all__ = [
     "NotFound",
     "OutOfRange",
     "Paths",
+    "PermissionDenied",
+    "ResourceExhausted",
     "Stream",
+    "Unauthenticated",
     "Unavailable",
     "proto",
 ]

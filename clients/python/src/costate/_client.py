@@ -1,50 +1,29 @@
 """A method for each RPC."""
 
-from collections.abc import Generator, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import closing
-from os import PathLike
 from pathlib import Path
-from typing import Any, Self, TypeVar
+from typing import Any
 
-import grpc
 import numpy as np
-from google.protobuf.message import Message
 from numpy.typing import ArrayLike
 
-from . import _bulk, _parameters, _schema, proto
+from . import _bulk, _parameters, _requests, _schema, proto
 from ._act import Decision, Inputs, fill
-from ._errors import translated
+from ._connection import Connection
+from ._endpoint import File
 from ._paths import Paths, scenario
 from ._progress import Progress
 from ._stream import Stream
 
-Reply = TypeVar("Reply", bound=Message)
-
-_CHANNEL_OPTIONS = [
-    # The server's limit applies. grpcio's own is 4 MiB.
-    ("grpc.max_receive_message_length", -1),
-    # By default the authority of a Unix socket is its path, which is not a valid one.
-    ("grpc.default_authority", "localhost"),
-    # Streams take no proxy, and both kinds of call must reach the same server.
-    ("grpc.enable_http_proxy", 0),
-    # A server that restarts is found within a second, and not two minutes.
-    ("grpc.max_reconnect_backoff_ms", 1000),
-]
 _ActRequest, _ActResponse = _schema.packed("ActRequest"), _schema.packed("ActResponse")
 
 
-class Client:
-    """A connection to the server at `HOST:PORT` or `unix:PATH`. Threads may share it.
+class Client(Connection):
+    """A connection to a server. Threads may share it.
 
-    A policy is `name:version`, `name:label`, or `name` for its newest version. `timeout` is the
-    seconds to wait for any reply but a job's: training, evaluation and checks take their time.
+    A policy is `name:version`, `name:label`, or `name` for its newest version.
     """
-
-    def __init__(self, address: str = "127.0.0.1:50051", *, timeout: float | None = 60) -> None:
-        if not (address.startswith("unix:") or address.rpartition(":")[2].isdecimal()):
-            raise ValueError(f"an address is HOST:PORT or unix:PATH, not {address!r}")
-        self._address, self._timeout = address.removeprefix("http://"), timeout
-        self._channel = grpc.insecure_channel(self._address, _CHANNEL_OPTIONS)
 
     def train(
         self,
@@ -56,29 +35,44 @@ class Client:
         shift: int = 0,
         device: str = "",
         threads: int | None = None,
+        request_id: str = "",
         progress: bool | None = None,
         **settings: Any,  # noqa: ANN401
     ) -> proto.Policy:
         """Trains and stores a policy. `settings` are fields of `proto.Settings`, such as `seed`.
 
-        `warm_start` is a policy to begin from, `shift` steps into its horizon. `progress` shows
-        or hides the bar, which by default shows on a terminal or in a notebook.
+        `warm_start` is a policy to begin from, `shift` steps into its horizon. A `request_id` makes
+        the call safe to repeat: there is one job and one policy for it. `progress` shows or hides
+        the bar, which by default shows on a terminal or in a notebook.
         """
-        request = proto.TrainRequest(
-            model=model,
-            **_parameters.fields(parameters),
-            name=name,
-            settings=proto.Settings(**settings),
-            device=device,
-            threads=threads,
+        settings |= {"name": name, "warm_start": warm_start, "shift": shift}
+        request = _requests.train(
+            model, parameters, device=device, threads=threads, request_id=request_id, **settings
         )
-        if warm_start is not None or shift:
-            request.warm_start.CopyFrom(proto.WarmStart(policy=warm_start, shift=shift))
-        events = self.events(request, proto.TrainResponse)
-        with closing(events), Progress(f"training {name or model}", progress) as bar:
-            for event in events:
-                bar.show(event.progress.fraction, event.progress.phase)
-        return event.policy
+        return self._follow(request, f"training {name or model}", progress)
+
+    def submit(
+        self,
+        model: str,
+        parameters: Mapping[str, object] | None = None,
+        **options: Any,  # noqa: ANN401
+    ) -> proto.Job:
+        """As `train`, but returns the job as soon as the server has it on disk."""
+        request = _requests.train(model, parameters, **options)
+        with closing(self.events(request, proto.TrainResponse)) as events:
+            return next(events).job
+
+    def watch(self, job: str, *, progress: bool | None = None) -> proto.Policy:
+        """Waits for the job of this id, and gives its policy or raises its failure."""
+        return self._follow(proto.WatchJobRequest(job=job), f"job {job}", progress)
+
+    def jobs(self) -> list[proto.Job]:
+        """The server's jobs that wait, run or ended lately, oldest first."""
+        return list(self.call(proto.ListJobsRequest(), proto.ListJobsResponse).jobs)
+
+    def cancel(self, job: str) -> proto.Job:
+        """Stops the job of this id, and gives it once it has ended, in whichever way came first."""
+        return self.call(proto.CancelJobRequest(job=job), proto.CancelJobResponse).job
 
     def evaluate(
         self,
@@ -163,7 +157,7 @@ class Client:
 
     def stream(self, policy: str) -> Stream:
         """Opens a stream, which is the fastest way to decide in a loop."""
-        return Stream(self._address, policy, self._timeout)
+        return Stream(self._endpoint, policy, self._timeout)
 
     def promote(
         self,
@@ -208,7 +202,7 @@ class Client:
         request = proto.ListChangesRequest(name=name, label=label)
         return list(self.call(request, proto.ListChangesResponse).changes)
 
-    def export_onnx(self, policy: str, file: str | PathLike[str], *, float64: bool = False) -> str:
+    def export_onnx(self, policy: str, file: File, *, float64: bool = False) -> str:
         """Writes a policy as an ONNX file, and returns its id."""
         request = proto.ExportPolicyRequest(policy=policy, float64=float64)
         reply = self.call(request, proto.ExportPolicyResponse)
@@ -218,6 +212,10 @@ class Client:
     def models(self) -> list[proto.ModelEntry]:
         """The models that `train` accepts."""
         return list(self.call(proto.ListModelsRequest(), proto.ListModelsResponse).models)
+
+    def upload_plugin(self, library: File, name: str | None = None) -> proto.ModelEntry:
+        """Puts a plugin in the server's folder, by default as NAME for `libNAME.so`."""
+        return self.call(_requests.upload(library, name), proto.UploadPluginResponse).model
 
     def model(self, name: str, parameters: Mapping[str, object] | None = None) -> proto.Model:
         """A model's horizon, states, contexts and actions under these parameters."""
@@ -248,39 +246,11 @@ class Client:
         request = proto.DescribePolicyRequest(policy=policy)
         return self.call(request, proto.DescribePolicyResponse).policy
 
-    def call(self, request: Message, reply: type[Reply]) -> Reply:
-        """Makes the RPC that takes this request, and has one reply."""
-        return self._call(request, reply, self._timeout)
-
-    def events(self, request: Message, event: type[Reply]) -> Generator[Reply, None, None]:
-        """Makes the RPC that takes this request and streams. Closing the iterator leaves it."""
-        rpc = self._channel.unary_stream(_path(request), _serialize, event.FromString)
-        with translated():
-            call = rpc(request)
-            try:
-                yield from call
-            finally:
-                call.cancel()
-
-    def close(self) -> None:
-        """Closes the connection. Streams have their own."""
-        self._channel.close()
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.close()
-
-    def _call(self, request: Message, reply: type[Reply], timeout: float | None) -> Reply:
-        rpc = self._channel.unary_unary(_path(request), _serialize, reply.FromString)
-        with translated():
-            return rpc(request, timeout)
-
-
-def _path(request: Message) -> str:
-    return _schema.PATHS[request.DESCRIPTOR.name]
-
-
-def _serialize(request: Message) -> bytes:
-    return request.SerializeToString()
+    def _follow(
+        self, request: proto.TrainRequest | proto.WatchJobRequest, title: str, shown: bool | None
+    ) -> proto.Policy:
+        events = self.events(request, proto.TrainResponse)
+        with closing(events), Progress(title, shown) as bar:
+            for event in events:
+                bar.show(event.progress.fraction, event.progress.phase)
+        return event.policy

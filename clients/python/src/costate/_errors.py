@@ -37,7 +37,7 @@ class FailedPrecondition(CostateError):
 
 
 class Unavailable(CostateError, ConnectionError):
-    """The server cannot be reached, or the connection to it is lost."""
+    """The server or its store cannot be reached, or the connection is lost."""
 
     code = grpc.StatusCode.UNAVAILABLE
 
@@ -46,6 +46,42 @@ class DeadlineExceeded(CostateError, TimeoutError):
     """No reply came within the client's timeout."""
 
     code = grpc.StatusCode.DEADLINE_EXCEEDED
+
+
+class Unauthenticated(CostateError, PermissionError):
+    """The server needs a token or a certificate, or does not know the token."""
+
+    code = grpc.StatusCode.UNAUTHENTICATED
+
+
+class PermissionDenied(CostateError, PermissionError):
+    """The credential is valid, but its role does not allow the call."""
+
+    code = grpc.StatusCode.PERMISSION_DENIED
+
+
+class ResourceExhausted(CostateError):
+    """There is no room: the queue is full, or a job or a policy does not fit in memory."""
+
+    code = grpc.StatusCode.RESOURCE_EXHAUSTED
+
+
+class Cancelled(CostateError):
+    """The job was cancelled, or the client was closed during the call."""
+
+    code = grpc.StatusCode.CANCELLED
+
+
+class Aborted(CostateError, ArithmeticError):
+    """A number stopped being finite in training or in a simulation."""
+
+    code = grpc.StatusCode.ABORTED
+
+
+class DataLoss(CostateError):
+    """A stored file is damaged, or of a format that the server does not know."""
+
+    code = grpc.StatusCode.DATA_LOSS
 
 
 _CODES = {code.value[0]: code for code in grpc.StatusCode}

@@ -12,8 +12,10 @@ from urllib.parse import unquote
 
 import hpack
 import numpy as np
+from hpack.hpack import encode_integer
 
-from ._errors import DeadlineExceeded, Unavailable, from_status
+from ._endpoint import Endpoint
+from ._errors import CostateError, DeadlineExceeded, Unavailable, from_status
 
 _PREFACE = b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n"
 # A frame begins with its length and type in one word, its flags, and its stream.
@@ -26,6 +28,8 @@ _DATA, _HEADERS, _RESET, _SETTINGS, _PING, _WINDOW_UPDATE, _CONTINUATION = 0, 1,
 _ACK, _END_HEADERS, _PADDED, _PRIORITY = 0x1, 0x4, 0x8, 0x20
 _ENABLE_PUSH, _INITIAL_WINDOW_SIZE, _MAX_FRAME_SIZE = 2, 4, 5
 _CONNECTION, _CALL = 0, 1
+# Begins a header that no table may keep (RFC 7541, section 6.2.3).
+_NEVER_INDEXED = b"\x10"
 
 _DEFAULT_WINDOW, _DEFAULT_FRAME = 65_535, 16_384
 # How far the server may write ahead.
@@ -37,12 +41,13 @@ _CHUNK = 1 << 16
 class Duplex:
     """A call whose every request has one reply. Threads that share it take turns."""
 
-    def __init__(self, address: str, path: str, timeout: float | None) -> None:
-        self._address = address
+    def __init__(self, endpoint: Endpoint, path: str, timeout: float | None) -> None:
+        self._address = endpoint.address
         try:
-            self._socket = _connect(address, timeout)
+            self._socket = endpoint.connect(timeout)
+            self._socket.sendall(_opening(endpoint, path))
         except OSError as error:
-            raise Unavailable(f"cannot reach a server at {address}: {error}") from None
+            raise Unavailable(f"cannot reach a server at {self._address}: {error}") from None
         self._reader = self._socket.makefile("rb")
         self._turn = Lock()
         self._decoder = hpack.Decoder()
@@ -53,7 +58,6 @@ class Duplex:
         # The server's limits. Each window is the bytes that may still be sent.
         self._windows = {_CONNECTION: _DEFAULT_WINDOW, _CALL: _DEFAULT_WINDOW}
         self._initial_window, self._max_frame = _DEFAULT_WINDOW, _DEFAULT_FRAME
-        self._socket.sendall(_opening(path))
 
     def exchange(self, request: bytes, rest: bytes | memoryview = b"") -> memoryview:
         """Sends one message in two parts, and returns the reply. Any failure closes the call."""
@@ -68,14 +72,15 @@ class Duplex:
                 self.close()
                 if isinstance(error, TimeoutError):
                     raise DeadlineExceeded(f"{self._address} did not answer in time") from None
-                if isinstance(error, OSError) and not isinstance(error, Unavailable):
+                if isinstance(error, OSError) and not isinstance(error, CostateError):
                     raise Unavailable(f"the stream to {self._address} broke: {error}") from None
                 raise
 
     def close(self) -> None:
         # This wakes a thread that waits for a reply. It fails if the connection is gone already.
+        # An SSLSocket's own method would first turn TLS off, under any thread that is sending.
         with suppress(OSError):
-            self._socket.shutdown(socket.SHUT_RDWR)
+            socket.socket.shutdown(self._socket, socket.SHUT_RDWR)
         self._reader.close()
         self._socket.close()
 
@@ -165,35 +170,30 @@ class Duplex:
             raise ConnectionError(f"the server answered HTTP {http_status}")
 
 
-def _connect(address: str, timeout: float | None) -> socket.socket:
-    if not address.startswith("unix:"):
-        host, _, port = address.rpartition(":")
-        connection = socket.create_connection((host.strip("[]"), int(port)), timeout)
-        connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, True)
-        return connection
-    with socket.socket(socket.AF_UNIX) as connection:
-        connection.settimeout(timeout)
-        connection.connect(address.removeprefix("unix:"))
-        return connection.dup()
-
-
-def _opening(path: str) -> bytes:
+def _opening(endpoint: Endpoint, path: str) -> bytes:
     """All that precedes the first message."""
     settings = {_ENABLE_PUSH: 0, _INITIAL_WINDOW_SIZE: _OUR_WINDOW, _MAX_FRAME_SIZE: _CHUNK}
     headers = {
         ":method": "POST",
-        ":scheme": "http",
-        ":authority": "localhost",
+        ":scheme": endpoint.scheme,
+        ":authority": endpoint.authority,
         ":path": path,
         "content-type": "application/grpc",
         "te": "trailers",
+        **dict(endpoint.metadata()),
     }
     return (
         _PREFACE
         + _frame(_SETTINGS, 0, _CONNECTION, b"".join(_SETTING.pack(*s) for s in settings.items()))
         + _credit(_CONNECTION, _OUR_WINDOW - _DEFAULT_WINDOW)
-        + _frame(_HEADERS, _END_HEADERS, _CALL, hpack.Encoder().encode(headers.items()))
+        + _frame(_HEADERS, _END_HEADERS, _CALL, b"".join(map(_header, headers, headers.values())))
     )
+
+
+def _header(name: str, value: str) -> bytes:
+    """hpack's own encoder would log the token."""
+    texts = name.encode(), value.encode()
+    return _NEVER_INDEXED + b"".join(encode_integer(len(text), 7) + text for text in texts)
 
 
 def _frame(kind: int, flags: int, stream: int, payload: bytes | memoryview) -> bytes:

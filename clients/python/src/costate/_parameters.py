@@ -18,6 +18,8 @@ def fields(parameters: Mapping[str, object] | None) -> dict[str, Any]:
     """The `parameters` and `tables` of a request."""
     given = dict(parameters or {})
     tables = {name: _table(given.pop(name)) for name in list(given) if _is_table(given[name])}
+    # The keys are sorted so that a repeat of a request, in whichever order, is the same request.
+    given = dict(sorted(given.items()))
     text = json.dumps(given, allow_nan=False, default=lambda array: array.tolist())
     return {"parameters": text, "tables": tables}
 

@@ -4,6 +4,7 @@ from typing import Self
 
 from . import _bulk, _schema
 from ._act import Decision, Inputs, fill
+from ._endpoint import Endpoint
 from ._errors import from_status
 from ._http2 import Duplex
 
@@ -21,8 +22,8 @@ class Stream:
     closes it, so that a late reply is never taken for the answer to another state.
     """
 
-    def __init__(self, address: str, policy: str, timeout: float | None) -> None:
-        self._call = Duplex(address, _PATH, timeout)
+    def __init__(self, endpoint: Endpoint, policy: str, timeout: float | None) -> None:
+        self._call = Duplex(endpoint, _PATH, timeout)
         self._policy = policy
         self._new_episode = False
 
