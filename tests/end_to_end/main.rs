@@ -1,5 +1,6 @@
 //! Tests of the real binary with real dynamic libraries. They are one program, to link only once.
 
+mod bucket;
 mod check;
 mod cli;
 mod contexts;

@@ -1,5 +1,6 @@
 //! What the tests share: a folder to work in, a server, plugins, and short forms of the RPCs.
 
+mod bucket;
 mod calls;
 mod libraries;
 mod server;
@@ -12,6 +13,7 @@ use std::{
     time::{Duration, Instant},
 };
 
+pub use bucket::Bucket;
 pub use calls::*;
 pub use libraries::library;
 use serde_json::Value;
