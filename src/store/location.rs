@@ -7,6 +7,7 @@ use std::{
     time::Duration,
 };
 
+use hyper::Uri;
 use object_store::{
     ClientConfigKey, ObjectStore, RetryConfig,
     aws::{AmazonS3Builder, AmazonS3ConfigKey, S3ConditionalPut},
@@ -81,7 +82,7 @@ fn in_bucket(url: &str) -> io::Result<Arc<dyn ObjectStore>> {
     let retry =
         RetryConfig { max_retries: RETRIES, retry_timeout: RETRY_TIMEOUT, ..Default::default() };
     let client = AmazonS3ConfigKey::Client;
-    let bucket = AmazonS3Builder::from_env()
+    let bucket = from_environment()?
         .with_bucket_name(bucket)
         .with_conditional_put(S3ConditionalPut::ETagMatch)
         .with_retry(retry)
@@ -92,4 +93,19 @@ fn in_bucket(url: &str) -> io::Result<Arc<dyn ObjectStore>> {
         .with_config(client(ClientConfigKey::ReadTimeout), "60s")
         .build()?;
     Ok(Arc::new(PrefixStore::new(LimitStore::new(bucket, MAX_REQUESTS_AT_ONCE), prefix)))
+}
+
+/// The library would panic at its first request on an endpoint that is no URL.
+fn from_environment() -> io::Result<AmazonS3Builder> {
+    let builder = AmazonS3Builder::from_env();
+    let endpoints = [AmazonS3ConfigKey::Endpoint, AmazonS3ConfigKey::S3Endpoint];
+    let is_url = |text: &String| {
+        text.parse::<Uri>().is_ok_and(|url| matches!(url.scheme_str(), Some("http" | "https")))
+    };
+    match endpoints.iter().filter_map(|key| builder.get_config_value(key)).find(|it| !is_url(it)) {
+        Some(text) => Err(io::Error::other(format!(
+            "its endpoint, `{text}`, must be a URL that starts with https:// or http://"
+        ))),
+        None => Ok(builder),
+    }
 }

@@ -4,6 +4,7 @@
 //! ```text
 //! NAME/VERSION.policy   a policy's bytes, which count only once a record says so
 //! NAME/log/NUMBER       one record: a version published or deleted, or a label moved
+//! .probe, .beacon       no data: a test of conditional writes, and a bucket's sign of change
 //! ```
 //!
 //! Files are created atomically, and never over another. So any number of processes can share a
@@ -237,6 +238,10 @@ impl Store {
 }
 
 fn checked_label(name: &str, label: &str) -> Result<String> {
+    if let Ok((name, Pick::Label(label))) = id::parse(name) {
+        let message = format!("give the name and the label apart, as in `{name} --label {label}`");
+        return Err(Error::invalid("name", message));
+    }
     name::check("name", name)?;
     id::check_label(label).map(|()| label.to_owned())
 }

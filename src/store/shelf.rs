@@ -1,6 +1,6 @@
 //! Bytes in an object store, which are never overwritten. This layer knows nothing of their meaning.
 
-use std::sync::Arc;
+use std::{error::Error as _, iter, sync::Arc};
 
 use object_store::{
     Error::{AlreadyExists, NotFound, PermissionDenied, Unauthenticated},
@@ -115,7 +115,12 @@ impl Shelf {
 
     fn failure(&self) -> impl Fn(object_store::Error) -> Error {
         |cause| {
-            let message = format!("the store {} failed: {cause}", self.location);
+            let mut message = format!("the store {} failed: {cause}", self.location);
+            // Such as a refused connection, which the library's own words leave out.
+            let root = iter::successors(cause.source(), |&it| it.source()).last();
+            if let Some(root) = root.map(ToString::to_string).filter(|it| !message.contains(it)) {
+                message = format!("{message}: {root}");
+            }
             match cause {
                 _ if !self.is_bucket() => Error::Internal(message),
                 PermissionDenied { .. } | Unauthenticated { .. } => Error::Unsupported(message),

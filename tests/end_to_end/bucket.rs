@@ -162,4 +162,11 @@ fn a_url_that_is_no_bucket_is_not_taken_for_a_folder() {
     for store in ["gs://bucket/prefix", "s3://", "s3:///prefix", "s3://a?b"] {
         assert_mentions(&site.error(&format!("policies --store {store}")), &["s3://BUCKET/PREFIX"]);
     }
+    let keys = [
+        ("AWS_ACCESS_KEY_ID", "a"),
+        ("AWS_SECRET_ACCESS_KEY", "b"),
+        ("AWS_ENDPOINT_URL", "127.0.0.1:9"),
+    ];
+    let error = run(site.command("policies --json --store s3://bucket").envs(keys)).unwrap_err();
+    assert_mentions(&error, &["127.0.0.1:9", "must be a URL"]);
 }
