@@ -19,6 +19,7 @@ port=$((20000 + RANDOM % 1500 * 8))
     -s3.port=$((port + 6)) -s3.port.grpc=$((port + 7)) -s3.localSocket="$folder/s3" \
     > "$folder/log" 2>&1 &
 server=$!
+disown
 clean_up() {
     kill -KILL $server 2> /dev/null || true
     for grpc in 1 3 5 7; do rm -f /tmp/seaweedfs-*-grpc-$((port + grpc)).sock; done
