@@ -14,7 +14,7 @@ NODE_EXAMPLE := clients/examples/node
 GRPCURL := $(or $(shell command -v grpcurl),target/grpcurl/bin/grpcurl)
 WEED := $(or $(shell command -v weed),target/seaweedfs/bin/weed)
 
-.PHONY: build demo test test-full test-clients test-report lint bench bench-act bench-data bench-evaluate accuracy gpu-bundle libtorch seaweedfs
+.PHONY: build demo test test-full test-clients test-report fuzz lint bench bench-act bench-data bench-evaluate accuracy gpu-bundle libtorch seaweedfs
 
 # The binary, the examples, and the bundled models as libraries in $(BUILD)/plugins.
 build: libtorch
@@ -33,6 +33,7 @@ test: libtorch
 test-full: libtorch seaweedfs
 	cargo test $(FLAGS) -- --include-ignored
 	@$(MAKE) --no-print-directory test-clients test-report
+	@$(MAKE) --no-print-directory fuzz SECONDS=60
 
 # The Python package, the examples and the ONNX export, against the real server.
 test-clients: build $(TOOLS)/client $(NODE_EXAMPLE)/node_modules $(GRPCURL)
@@ -43,6 +44,14 @@ test-report: build $(TOOLS)/client
 	@command -v "$${CHROMIUM:-chromium}" > /dev/null || [ "$$(id -u)" != 0 ] || \
 		{ apt-get update --quiet && apt-get install --quiet --yes --no-install-recommends chromium; }
 	$(TOOLS)/bin/pytest -m browser $(ARGS)
+
+# Each reader of foreign bytes under libFuzzer, for so many seconds.
+fuzz: SECONDS ?= 600
+fuzz: READERS ?= graph policy csv
+fuzz: libtorch
+	RUSTC_WRAPPER= RUSTC_WORKSPACE_WRAPPER=$(CURDIR)/fuzz/instrument.sh \
+		cargo build $(FLAGS) --package costate --package costate-fuzz --example readers
+	fuzz/run.sh $(BUILD)/examples/readers $(dir $(BUILD))fuzz $(SECONDS) $(READERS)
 
 lint: libtorch $(TOOLS)/client
 	cargo fmt --all --check

@@ -59,6 +59,7 @@ fn compile_proto() -> Result<(), Box<dyn Error>> {
     fs::create_dir_all(out.join("server"))?;
     tonic_prost_build::configure()
         .build_client(false)
+        .codec_path("crate::grpc::codec::Codec")
         .extern_path(".costate.v1", "crate::grpc::proto")
         .out_dir(out.join("server"))
         .compile_fds(files)?;

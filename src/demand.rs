@@ -2,6 +2,9 @@
 
 use crate::{Error, Result};
 
+/// The law of so many days fits a reply, even if no two are alike.
+const MAX_DAYS: usize = 10_000_000;
+
 /// A law of demand.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Demand {
@@ -18,8 +21,9 @@ pub struct Demand {
 
 /// Estimates the law of a demand that is independent from day to day, and of that day's stock.
 pub fn estimate(sales: &[f64], stock: &[f64]) -> Result<Demand> {
-    if sales.is_empty() {
-        return Err(Error::invalid("sales", "give one or more days"));
+    if !(1..=MAX_DAYS).contains(&sales.len()) {
+        let message = format!("give 1 to {MAX_DAYS} days, not {}", sales.len());
+        return Err(Error::invalid("sales", message));
     }
     if sales.len() != stock.len() {
         let (sales, stock) = (sales.len(), stock.len());

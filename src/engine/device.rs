@@ -46,7 +46,7 @@ impl FromStr for Device {
             "cuda" => Ok(Self::Cuda(0)),
             _ => {
                 text.strip_prefix("cuda:").and_then(|n| n.parse().ok()).map(Self::Cuda).ok_or_else(
-                    || format!("`{text}` is not one of auto, cpu, torch-cpu, cuda and cuda:N"),
+                    || format!("`{text:.100}` is not one of auto, cpu, torch-cpu, cuda and cuda:N"),
                 )
             }
         }

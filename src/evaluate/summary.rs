@@ -6,6 +6,7 @@ use costate_sdk::Definition;
 use serde::{Deserialize, Serialize};
 
 use super::{
+    Query,
     draws::Draws,
     law::Law,
     ledger::Ledger,
@@ -13,6 +14,9 @@ use super::{
     terms::Terms,
 };
 use crate::{Error, Result, paths::Outcomes, statistics::Moments};
+
+/// The most ranges of paths, with gaps between them, that a summary lists.
+const MAX_RANGES: usize = 1 << 16;
 
 /// The statistics of some paths, which can be merged with those of others.
 #[derive(Clone, Debug, Deserialize, Serialize)]
@@ -73,6 +77,13 @@ impl Summary {
         })
     }
 
+    /// Whether it asks only what a query may, which one that was read from outside need not.
+    pub fn is_sound(&self) -> bool {
+        let Terms { ref quantiles, level, tail_level, .. } = self.terms;
+        let query = Query { quantiles: quantiles.clone(), level, tail_level, ..Query::default() };
+        query.validate_sampling().is_ok()
+    }
+
     /// The draws that the evaluation is about: those of the difference, if there is a baseline.
     pub(super) fn subject(&self) -> &Draws {
         self.rivalry.as_ref().map_or(&self.draws, Rivalry::subject)
@@ -86,5 +97,10 @@ fn united(mut ranges: Vec<Range<u64>>) -> Result<Vec<Range<u64>>> {
         return Err(Error::invalid("parts", format!("two of them hold path {}", pair[1].start)));
     }
     let runs = ranges.chunk_by(|before, after| before.end == after.start);
-    Ok(runs.map(|run| run[0].start..run[run.len() - 1].end).collect())
+    let runs: Vec<_> = runs.map(|run| run[0].start..run[run.len() - 1].end).collect();
+    if runs.len() > MAX_RANGES {
+        let message = format!("their paths lie in separate ranges; the limit is {MAX_RANGES}");
+        return Err(Error::invalid("parts", message));
+    }
+    Ok(runs)
 }

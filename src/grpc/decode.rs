@@ -8,6 +8,8 @@ use super::proto;
 use crate::{Error, Result, engine::Hardware, solver::Settings};
 
 const MAX_THREADS: u32 = 1024;
+/// Parsed JSON takes up to a hundred times the room of its text.
+const MAX_PARAMETER_BYTES: usize = 4 << 20;
 
 /// The text of a field, unless it is unset.
 pub fn given(text: &str) -> Option<&str> {
@@ -18,6 +20,13 @@ pub(super) fn parameters(
     json: &str,
     tables: HashMap<String, proto::Table>,
 ) -> Result<costate_sdk::Request> {
+    if json.len() > MAX_PARAMETER_BYTES {
+        let message = format!(
+            "they have {} bytes; the limit is {MAX_PARAMETER_BYTES}. Send long series as tables",
+            json.len()
+        );
+        return Err(Error::invalid("parameters", message));
+    }
     let parameters = serde_json::from_str(given(json).unwrap_or("{}"))
         .map_err(|error| Error::invalid("parameters", format!("not a JSON object: {error}")))?;
     let tables = tables.into_iter().map(|(name, table)| (name, table.into())).collect();
@@ -69,6 +78,6 @@ pub(super) fn choice<T: Default + FromStr + VariantNames>(
     text: &str,
 ) -> Result<T> {
     given(text).map_or_else(|| Ok(T::default()), str::parse).map_err(|_| {
-        Error::invalid(field, format!("`{text}` is not one of {}", T::VARIANTS.join(", ")))
+        Error::invalid(field, format!("`{text:.100}` is not one of {}", T::VARIANTS.join(", ")))
     })
 }

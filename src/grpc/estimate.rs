@@ -7,10 +7,19 @@ use crate::{
     statistics::{Figure, Histogram},
 };
 
+const MAX_PARTS: usize = 1024;
+/// The summary of a model with thousands of constraints is still smaller.
+const MAX_SUMMARY_BYTES: usize = 8 << 20;
+
 pub(super) async fn merge(
     service: &Service,
     request: proto::MergeEstimatesRequest,
 ) -> Result<proto::MergeEstimatesResponse> {
+    if request.parts.len() > MAX_PARTS {
+        let count = request.parts.len();
+        let message = format!("there are {count}; the limit is {MAX_PARTS}. Merge them in stages");
+        return Err(Error::invalid("parts", message));
+    }
     let estimate = service.checkers.admit()?.run(move |_| merged(&request.parts)).await?;
     Ok(proto::MergeEstimatesResponse { estimate: Some(estimate) })
 }
@@ -36,7 +45,12 @@ pub(super) fn pack(summary: &Summary) -> Result<Vec<u8>> {
 }
 
 fn unpack(part: &proto::Estimate) -> Result<Summary> {
-    ciborium::from_reader(&part.summary[..]).map_err(|_| {
+    if part.summary.len() > MAX_SUMMARY_BYTES {
+        let len = part.summary.len();
+        let message = format!("a summary has {len} bytes; the limit is {MAX_SUMMARY_BYTES}");
+        return Err(Error::invalid("parts", message));
+    }
+    ciborium::from_reader(&part.summary[..]).ok().filter(Summary::is_sound).ok_or_else(|| {
         Error::invalid("parts", "one has no summary, or a damaged one: ask for `with_summary`")
     })
 }

@@ -5,6 +5,7 @@
 mod act;
 mod check;
 mod client;
+mod codec;
 mod connection;
 mod contest;
 mod data;

@@ -6,15 +6,12 @@ use std::borrow::Cow;
 
 use costate_sdk::{
     Definition, Expr, Table,
-    graph::{Node, NodeId, Op},
+    graph::{MAX_TABLE_VALUES, Node, NodeId, Op},
     model::{Law, Noise, Role},
 };
 
 use super::{Recorded, Scenario};
 use crate::{Error, Result};
-
-/// The most numbers in one series, which is as many as a table holds.
-const MAX_VALUES: usize = 1 << 24;
 
 /// The checked series of a scenario.
 pub struct Replay<'a> {
@@ -135,8 +132,10 @@ impl<'a> Series<'a> {
     fn check_values(&self, model: &Definition, step: usize) -> Result<()> {
         let Recorded { name, values } = self.recorded;
         let (count, each) = (values.len(), self.len * self.dates);
-        if count > MAX_VALUES {
-            return Err(refusal(format!("`{name}` has {count} values; the limit is {MAX_VALUES}")));
+        if count > MAX_TABLE_VALUES {
+            return Err(refusal(format!(
+                "`{name}` has {count} values; the limit is {MAX_TABLE_VALUES}"
+            )));
         }
         if count == 0 || !count.is_multiple_of(each) {
             let (len, last) = (self.len, step + self.dates - 1);

@@ -38,10 +38,9 @@ impl Actor {
     /// Compiles a policy. It reads the policy's weights in place.
     pub fn new(policy: Arc<Policy>) -> Result<Self> {
         let model = &policy.model;
-        let is_noisy =
-            |id: NodeId| model.inputs_of([id]).iter().any(|role| matches!(role, Role::Noise(_)));
+        let noisy = model.graph.reached_from(|slot| matches!(model.inputs[slot], Role::Noise(_)));
         let (foreseeable, breaches): (_, Vec<NodeId>) = (model.constraints.iter())
-            .filter(|constraint| !is_noisy(constraint.breach))
+            .filter(|constraint| !noisy[constraint.breach.index()])
             .map(|constraint| (Arc::from(&*constraint.name), constraint.breach))
             .unzip();
         let decision = compile_decision(&policy, &breaches)?;

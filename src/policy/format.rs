@@ -7,6 +7,9 @@ use super::{Policy, Weights};
 use crate::{Error, Result, dynamics::state_width, engine::Precision, envelope::Envelope};
 
 const ENVELOPE: Envelope = Envelope { kind: "policy", magic: b"COSTATE\0", version: 1 };
+/// A decision inlines its model's requirements for each option, so it may be this many times the size
+/// of the largest model. That is as many operations as can be traced.
+const GRAPH_FACTOR: usize = 40;
 
 impl Policy {
     /// The policy in the current format.
@@ -55,7 +58,7 @@ impl Policy {
         (result, len): (NodeId, usize),
         weights: &Weights,
     ) -> Result<()> {
-        graph.validate().map_err(malformed)?;
+        graph.validate_times(GRAPH_FACTOR).map_err(malformed)?;
         let fits = graph.nodes.get(result.index()).is_some_and(|result| result.len == len)
             && graph.reads_within(&[1, state_width(&self.model)], &[weights.len]);
         fits.then_some(())
@@ -63,9 +66,9 @@ impl Policy {
     }
 
     fn check_coverage(&self) -> Result<()> {
-        let is_ordered = |[low, high]: [&[f64]; 2]| low.iter().zip(high).all(|(a, b)| a <= b);
-        let fits = self.coverage.ranges.len == 2 * state_width(&self.model)
-            && (0..self.model.horizon).all(|date| is_ordered(self.coverage.at(date)));
+        let (ranges, width) = (&self.coverage.ranges, state_width(&self.model));
+        let is_ordered = |set: &[f64]| set.iter().zip(&set[width..]).all(|(low, high)| low <= high);
+        let fits = ranges.len == 2 * width && ranges.values.chunks(ranges.len).all(is_ordered);
         fits.then_some(()).ok_or_else(|| malformed("its coverage is not a range for each state"))
     }
 }

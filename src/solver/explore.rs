@@ -34,6 +34,8 @@ const TYPICAL_EVERY: usize = 4;
 const CROWD: usize = 4;
 /// Each pass explores this share as far as the one before.
 const LEVEL_DECAY: f64 = 0.3;
+/// A level's scale keeps this share of its first. That of one which never varies would underflow.
+const LEAST_SCALE: f64 = 1e-6;
 
 /// How the training states change from pass to pass.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -229,7 +231,8 @@ impl<'a> Explorer<'a> {
             forms.enumerate().filter(|&(_, form)| form == Form::Level { open: [false; 2] })
         {
             self.actions.center[i] = taken[i].mean();
-            self.actions.scale[i] = taken[i].std_dev().max(self.actions.scale[i] / 4.0);
+            let least = LEAST_SCALE * self.job.plan.survey.actions.scale[i];
+            self.actions.scale[i] = taken[i].std_dev().max(self.actions.scale[i] / 4.0).max(least);
         }
         Ok(())
     }

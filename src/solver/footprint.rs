@@ -46,6 +46,7 @@ struct Sizes<'a> {
     settings: &'a Settings,
     map: ActionMap,
     methods: Vec<Recipe>,
+    passes: f64,
     dates: f64,
     /// The training states of one date, and the elements of each.
     states: f64,
@@ -66,6 +67,7 @@ impl<'a> Sizes<'a> {
         grids: Vec<Grid>,
     ) -> Self {
         let stages = plan::stages(model, settings, &map);
+        let passes = stages.iter().map(|stage| stage.passes as f64).sum();
         let stages = stages.iter().copied().chain(plan::rescue(&stages, settings));
         let (inputs, widths) = (observed_width(model), plan::widths(model, settings));
         let units = (inputs + widths.iter().sum::<usize>()) as f64;
@@ -75,6 +77,7 @@ impl<'a> Sizes<'a> {
             model,
             settings,
             methods: stages.map(|stage| stage.method).collect(),
+            passes,
             dates: model.horizon as f64,
             states: plan::states_per_date(model, &map) as f64,
             width: state_width(model) as f64,
@@ -100,7 +103,7 @@ impl<'a> Sizes<'a> {
     fn samples(&self) -> f64 {
         let kept = self.dates * self.states * self.width;
         let (records, options) = (Records::width(self.model), self.map.option_count());
-        let row = 8.0 * self.width + (2 * records + 2 * observed_width(self.model)) as f64;
+        let row = 11.0 * self.width + (2 * records + 2 * observed_width(self.model)) as f64;
         let at_one_date = self.states * (row + 12.0 * options as f64);
         let paths = self.settings.risk.map_or(contest::PAIRS, averse::path_count) as f64;
         kept + self.with(Recipe::Rollouts, kept) + at_one_date + 4.0 * paths * self.width
@@ -115,7 +118,11 @@ impl<'a> Sizes<'a> {
             + self.with(Recipe::Joint, 8.0 + shards)
             // The policy for the mean, the best round, and the start that is made of it.
             + self.settings.risk.map_or(0.0, |_| 3.0);
-        let by_date = policies * self.policy + 4.0 * self.value + 8.0 * self.width;
+        // A resumed training begins with every fit that it had made, and lets each go once used.
+        let fits = if self.map.has_levels() && self.map.option_count() > 0 { 2.0 } else { 1.0 };
+        let resumed =
+            3.0 * self.policy + self.value + self.passes * (fits * self.policy + self.value);
+        let by_date = (policies * self.policy + 4.0 * self.value).max(resumed) + 8.0 * self.width;
         self.dates * by_date + (8.0 + 2.0 * shards) * (self.policy + self.value)
     }
 
@@ -143,7 +150,7 @@ impl<'a> Sizes<'a> {
         if device == Device::TorchCpu {
             // It holds every value of a program, for all samples at once.
             let samples = self.states.max(contest::PAIRS as f64);
-            return (10.0 * step * samples).max((5.0 * step + path) * self.batch);
+            return (6.0 * step * samples).max((5.0 * step + path) * self.batch);
         }
         let threads = threads.or_else(|| std::thread::available_parallelism().ok());
         threads.map_or(1, NonZeroUsize::get) as f64 * TILE * (8.0 * step + path)

@@ -67,7 +67,10 @@ pub(super) fn check_label(label: &str) -> Result<()> {
         return Ok(());
     }
     let most = name::MAX_LEN;
-    let message = format!("`{label:.most$}` is not a label: use a name that starts with a letter");
+    let message = format!(
+        "`{label:.most$}` is not a label: use a name of 1 to {most} letters, digits, `_`, `-` and `.`, \
+         starting with a letter"
+    );
     Err(Error::invalid("label", message))
 }
 

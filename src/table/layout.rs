@@ -13,6 +13,8 @@ use super::{
 /// In order of trust: a comma may as well be a decimal mark.
 const SEPARATORS: [u8; 4] = *b"\t;|,";
 const TOP_ROWS: usize = 100;
+/// As many as a spreadsheet has.
+const MAX_COLUMNS: usize = 1 << 14;
 const MISSING: [&str; 6] = ["n/a", "na", "nan", "null", "none", "?"];
 
 pub struct Layout {
@@ -56,6 +58,9 @@ impl Layout {
         let header = top.header.map_or(&[][..], |row| &top.rows[row].cells);
         let first = top.rows.get(top.body).ok_or("it has no rows of numbers")?;
         let width = if header.is_empty() { top.usual_width } else { header.len() };
+        if width > MAX_COLUMNS {
+            return Err(format!("it has too many columns; the limit is {MAX_COLUMNS}"));
+        }
         // A currency in another encoding must not hide its column.
         let is_legible =
             |cell: &str| number::is_number(&cell.replace(char::REPLACEMENT_CHARACTER, ""));
@@ -95,7 +100,7 @@ impl Top {
         match whole.rows.get(whole.body).filter(|_| whole.header.is_none()) {
             None => Ok(cuts.swap_remove(0)),
             Some(Row { number, cells }) => Err(format!(
-                "`{}` in row {number} could be one number or several. Give the file a header",
+                "`{:.40}` in row {number} could be one number or several. Give the file a header",
                 cells[0]
             )),
         }
@@ -104,7 +109,8 @@ impl Top {
     fn cut(text: &str, separator: u8, wanted: &[&str]) -> Self {
         let (mut records, mut rows) = (Records::new(text, separator), Vec::new());
         while rows.len() < TOP_ROWS && records.advance() {
-            let cells = (0..records.extent()).map(|index| records.cell(index).to_owned()).collect();
+            let kept = records.extent().min(MAX_COLUMNS + 1);
+            let cells = (0..kept).map(|index| records.cell(index).to_owned()).collect();
             rows.push(Row { number: records.row, cells });
         }
         let widths = || rows.iter().map(|row| row.cells.len());
@@ -173,7 +179,7 @@ impl Display for Column {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         match &*self.name {
             "" => write!(f, "{}", self.index + 1),
-            name => write!(f, "`{name}`"),
+            name => write!(f, "`{name:.100}`"),
         }
     }
 }
@@ -194,7 +200,10 @@ fn find(name: &str, header: &[String], width: usize) -> Result<usize, String> {
         _ if header.is_empty() => {
             Err(format!("there is no header with `{name}`. Give a column from 1 to {width}"))
         }
-        _ => Err(format!("there is no column `{name}`; the columns are: {}", header.join(", "))),
+        _ => Err(format!(
+            "there is no column `{name}`; the columns are: {:.1000}",
+            header.join(", ")
+        )),
     }
 }
 

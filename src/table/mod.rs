@@ -11,7 +11,7 @@ mod totals;
 
 use std::fmt::Display;
 
-use costate_sdk::Data;
+use costate_sdk::{Data, graph::MAX_TABLE_VALUES};
 
 use self::{
     date::{Date, Order},
@@ -152,6 +152,10 @@ impl Table {
         {
             let fault = "there is a gap. Fill it, or delete the row";
             return Err(self.fault_at(above + 1, &self.columns[0], fault));
+        }
+        if (self.row_numbers.len() + 1) * self.width() > MAX_TABLE_VALUES {
+            let fault = format!("there are too many numbers; the limit is {MAX_TABLE_VALUES}");
+            return Err(self.fault_at(row, &self.columns[0], &fault));
         }
         self.row_numbers.push(row);
         if let Some((column, dates)) = &mut self.dates {

@@ -53,7 +53,7 @@ impl Numbers {
             }
             (None, Some((index, cell))) => {
                 let fault = format!(
-                    "`{cell}` could have decimals or thousands. Save the numbers with no thousands \
+                    "`{cell:.40}` could have decimals or thousands. Save the numbers with no thousands \
                      separator, or with four decimals"
                 );
                 return Err((index, fault));
@@ -66,7 +66,9 @@ impl Numbers {
     fn shows(&mut self, is_comma: bool, cell: &str) -> Result<(), String> {
         match self.mark.get_or_insert_with(|| (is_comma, cell.to_owned())) {
             (known, _) if *known == is_comma => Ok(()),
-            (_, earlier) => Err(format!("`{cell}` has another decimal mark than `{earlier}`")),
+            (_, earlier) => {
+                Err(format!("`{cell:.40}` has another decimal mark than `{earlier:.40}`"))
+            }
         }
     }
 }

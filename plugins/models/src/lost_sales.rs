@@ -92,7 +92,7 @@ impl LostSales {
         let mean = series.iter().sum::<f64>() / series.len() as f64;
         let spread = series.iter().map(|x| (x - mean).powi(2)).sum::<f64>() / series.len() as f64;
         let variance = if self.history.is_some() { spread } else { spread + mean };
-        let dates = (self.lead_time + 1) as f64;
+        let dates = self.lead_time as f64 + 1.0;
         let safety = Unary::NormalQuantile.apply(self.penalty / (self.penalty + dates));
         (dates * mean + safety * (dates * variance).sqrt()).round().max(0.0)
     }

@@ -12,6 +12,8 @@ use serde::{
 };
 use serde_json::{Error, Value};
 
+use crate::graph::MAX_TABLE_VALUES;
+
 /// A table that is given for a parameter. It fills whichever type the parameter has:
 ///
 /// | Type | Gets |
@@ -51,9 +53,13 @@ impl Data {
         if self.origin.is_empty() { size } else { format!("{size} from {}", self.origin) }
     }
 
-    /// Checks that it is one or more whole rows of finite numbers.
+    /// Checks that it is one or more whole rows of finite numbers, and within the limit.
     pub fn validate(&self) -> crate::Result<()> {
         let (len, width) = (self.values.len(), self.width());
+        crate::ensure!(
+            len <= MAX_TABLE_VALUES,
+            "it has {len} numbers; the limit is {MAX_TABLE_VALUES}"
+        );
         crate::ensure!(
             len > 0 && len.is_multiple_of(width),
             "{len} numbers are not one or more rows of {width}"

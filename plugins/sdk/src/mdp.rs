@@ -96,7 +96,7 @@ fn with_parameters<M: Mdp>(
     match unknown {
         None => Ok(model),
         Some(name) => Err(Error::new(format_args!(
-            "`{}` has no parameter `{name}`; its parameters are: {}",
+            "`{}` has no parameter `{name:.100}`; its parameters are: {}",
             M::NAME,
             known.join(", ")
         ))),

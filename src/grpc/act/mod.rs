@@ -19,7 +19,7 @@ use tokio::sync::oneshot;
 use tonic::Status;
 
 use super::{
-    MAX_MESSAGE_BYTES, encode, proto,
+    MAX_MESSAGE_BYTES, codec, encode, proto,
     telemetry::{self, Stopwatch},
 };
 use crate::{
@@ -63,8 +63,7 @@ fn failed(error: Error) -> Status {
 
 async fn decode<M: Message + Default + 'static>(message: Bytes) -> Result<M> {
     let is_small = message.len() <= MAX_INLINE_BYTES;
-    run(is_small, move || M::decode(&*message).map_err(|error| Error::invalid("request", error)))
-        .await
+    run(is_small, move || codec::decode(&*message)).await
 }
 
 /// The decisions of this version, as the message that `wrap` makes of them.

@@ -15,6 +15,17 @@ impl Graph {
         }
         run.values
     }
+
+    /// The value of each node that depends on no input, and an empty vector for the others. The
+    /// graph must be valid, and have no weights.
+    pub(crate) fn constants(&self) -> Vec<Vec<f64>> {
+        let mut run = Interpreter { graph: self, inputs: &[], weights: &[], values: Vec::new() };
+        for (node, varies) in self.nodes.iter().zip(self.reached_from(|_| true)) {
+            let value = if varies { Vec::new() } else { run.compute(node) };
+            run.values.push(value);
+        }
+        run.values
+    }
 }
 
 struct Interpreter<'a> {

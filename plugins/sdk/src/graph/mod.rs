@@ -14,7 +14,7 @@ use std::{ops::Index, sync::Arc};
 pub use op::{Address, Entries, MatrixRef, Number, Op, Reduce};
 pub use scalar::{Binary, Unary};
 use serde::{Deserialize, Serialize};
-pub use validate::{MAX_LEN, MAX_NODES};
+pub use validate::{MAX_LEN, MAX_NODES, MAX_TABLE_VALUES};
 
 /// A list of nodes, with the constant data that they use.
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]

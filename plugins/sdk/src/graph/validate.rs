@@ -1,6 +1,8 @@
 //! The rules of shape, which both tracing and the reading of foreign graphs apply.
 
-use super::{Address, Entries, Graph, MatrixRef, NodeId, Op, TableData, TableId};
+use std::collections::HashSet;
+
+use super::{Address, Entries, Graph, MatrixRef, Node, NodeId, Op, TableData, TableId};
 use crate::{Error, Result, ensure};
 
 /// The most nodes that a graph from outside may have.
@@ -9,25 +11,51 @@ pub const MAX_NODES: usize = 100_000;
 pub const MAX_LEN: usize = 100_000;
 /// The most elements that all the nodes of a graph from outside may have together.
 const MAX_ELEMENTS: usize = 2_000_000;
-/// Row numbers must be exact in float32.
-const MAX_TABLE_VALUES: usize = 1 << 24;
+/// The most terms that its sums, extremes and matrix products may go through.
+const MAX_TERMS: usize = 100_000_000;
+/// The most values in a table. Row numbers must be exact in float32.
+pub const MAX_TABLE_VALUES: usize = 1 << 24;
 
 impl Graph {
     /// Checks a graph from outside, so that nothing after this can index out of range.
     pub fn validate(&self) -> Result<()> {
-        let count = self.nodes.len();
-        ensure!(count <= MAX_NODES, "the graph has {count} operations; the limit is {MAX_NODES}");
+        self.validate_times(1)
+    }
+
+    /// Like [`validate`](Self::validate), for a graph that may be `factor` times a model's size.
+    pub fn validate_times(&self, factor: usize) -> Result<()> {
+        self.check_size(factor)?;
         self.tables.iter().try_for_each(TableData::validate)?;
+        let mut searched = HashSet::new();
         for (id, node) in self.iter() {
-            self.validate_node(id, &node.op, node.len).map_err(|error| {
+            let outcome = self.validate_node(id, &node.op, node.len).and_then(|()| match node.op {
+                Op::Search(table, _) if searched.insert(table) => self.check_ascending(table),
+                _ => Ok(()),
+            });
+            outcome.map_err(|error| {
                 Error::new(format_args!("node {}: {error}{}", id.0, self.whereabouts(id)))
             })?;
         }
-        let elements: usize = self.nodes.iter().map(|node| node.len).sum();
-        ensure!(
-            elements <= MAX_ELEMENTS,
-            "the graph computes {elements} numbers per step; the limit is {MAX_ELEMENTS}"
-        );
+        Ok(())
+    }
+
+    /// It comes before the nodes are checked, because it bounds the time that this takes.
+    fn check_size(&self, factor: usize) -> Result<()> {
+        let terms = |node: &Node| match node.op {
+            Op::Product(matrix, _) => matrix.rows.saturating_mul(matrix.columns),
+            Op::Reduce(_, a) => self.nodes.get(a.index()).map_or(0, |operand| operand.len),
+            _ => 0,
+        };
+        let total =
+            |of: &dyn Fn(&Node) -> usize| self.nodes.iter().map(of).fold(0, usize::saturating_add);
+        for (count, what, limit) in [
+            (self.nodes.len(), "operations", MAX_NODES),
+            (total(&|node| node.len), "elements in all", MAX_ELEMENTS),
+            (total(&terms), "terms in its sums and matrix products", MAX_TERMS),
+        ] {
+            let limit = limit.saturating_mul(factor);
+            ensure!(count <= limit, "the graph has {count} {what}; the limit is {limit}");
+        }
         Ok(())
     }
 
@@ -66,7 +94,7 @@ impl Graph {
             Op::Input(_) | Op::Weights(_) => declared,
             Op::Scalar(_) | Op::Reduce(..) => 1,
             Op::Vector(table) => self[table].values.len(),
-            Op::Unary(_, a) => self[a].len,
+            Op::Unary(_, a) | Op::Search(_, a) => self[a].len,
             Op::Binary(_, a, b) => common_len(self[a].len, self[b].len)?,
             Op::Select(a, b, c) => common_len(self[a].len, common_len(self[b].len, self[c].len)?)?,
             Op::Slice(a, start) => {
@@ -85,10 +113,6 @@ impl Graph {
                 let stored = op.weights().is_some() && !matrix.transposed && matrix.rows > 0;
                 ensure!(stored && self[a].len == 1, "an embedding takes weights and a scalar");
                 matrix.columns
-            }
-            Op::Search(table, a) => {
-                self.check_ascending(table)?;
-                self[a].len
             }
         };
         ensure!((1..=MAX_LEN).contains(&len), "a vector has 1 to {MAX_LEN} elements, not {len}");
@@ -110,7 +134,7 @@ impl Graph {
         Ok(rows)
     }
 
-    fn check_ascending(&self, table: TableId) -> Result<()> {
+    pub(crate) fn check_ascending(&self, table: TableId) -> Result<()> {
         ensure!(self[table].values.is_sorted(), "a table to search must be ascending");
         Ok(())
     }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Context, Law};
+use super::{Context, Law, validate::check_items};
 use crate::{
     Data, Error, Result,
     graph::{Graph, Node, NodeId, Op},
@@ -273,6 +273,7 @@ impl Definition {
 
     /// Reads and checks a definition in CBOR.
     pub fn from_bytes(bytes: &[u8]) -> Result<Self> {
+        check_items(bytes)?;
         ciborium::from_reader::<Self, _>(bytes)
             .map_err(|error| Error::new(format_args!("not a model definition in CBOR: {error}")))?
             .validated()

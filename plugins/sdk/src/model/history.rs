@@ -12,6 +12,9 @@ use crate::{Expr, Table, graph::TableData, symbolic::fail};
 const MIN_LEAF: usize = 8;
 const MAX_DEPTH: u32 = 8;
 const MAX_BLOCK: usize = 256;
+/// The most rows, times the dates of a block's past, times the width squared. Growing the trees takes
+/// time in proportion to it.
+const MAX_TREE_WORK: usize = 100_000_000;
 /// The most starts that are kept, evenly spaced over the history.
 const MAX_STARTS: usize = 4096;
 
@@ -54,6 +57,12 @@ impl History {
         }
         if !rows.values.iter().all(|value| value.is_finite()) {
             return Err("is not finite".to_owned());
+        }
+        let work = (rows.values.len() * (block - 1)).saturating_mul(rows.width);
+        if work > MAX_TREE_WORK {
+            return Err(format!(
+                "has rows × (block - 1) × columns² = {work}; the limit is {MAX_TREE_WORK}"
+            ));
         }
         let per_season = match (season, block) {
             (1, 1) => 1,

@@ -78,14 +78,7 @@ impl Definition {
 
     /// The value of each node that depends on no input, and an empty vector for the others.
     pub fn constants(&self) -> Vec<Vec<f64>> {
-        let state = vec![f64::NAN; self.state_len()];
-        let mut values = self.interpret(0, &state, None, None).expect("the length is right");
-        for (value, varies) in values.iter_mut().zip(self.graph.reached_from(|_| true)) {
-            if varies {
-                value.clear();
-            }
-        }
-        values
+        self.graph.constants()
     }
 
     fn check_state_len(&self, actual: usize) -> Result<()> {

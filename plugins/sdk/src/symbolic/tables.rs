@@ -41,7 +41,10 @@ impl Table {
     /// How many of the table's values, which must ascend, are at most `value`.
     #[track_caller]
     pub fn rank(self, value: impl Into<Expr>) -> Expr {
-        Expr::record(Op::Search(self.id, value.into().id()), 0)
+        match with_tracer(|tracer| tracer.graph.check_ascending(self.id)) {
+            Ok(()) => Expr::record(Op::Search(self.id, value.into().id()), 0),
+            Err(error) => fail(error),
+        }
     }
 
     /// A table that shares these numbers, without a copy.

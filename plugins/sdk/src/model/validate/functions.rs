@@ -1,6 +1,6 @@
 //! Checks that each of a model's functions has the right length, and uses only what it may know.
 
-use super::declared_range;
+use super::{MAX_VARIABLES, declared_range};
 use crate::{
     Error, Result, ensure,
     graph::{NodeId, Op, TableData},
@@ -165,6 +165,13 @@ impl<'a> Checker<'a> {
                 ensure!(
                     (total - 1.0).abs() < 1e-6,
                     "the probabilities of `{name}` sum to {total}, not 1"
+                );
+            }
+            Law::Categorical { weights } => {
+                let count = self.model.graph[*weights].len;
+                ensure!(
+                    count <= MAX_VARIABLES,
+                    "`{name}` has {count} categories; the limit is {MAX_VARIABLES}"
                 );
             }
             Law::Resampled { history, pool, .. } => {

@@ -1,13 +1,16 @@
 //! The checks that every definition passes, wherever it came from.
 
+mod bulk;
 mod functions;
 
 use std::collections::HashSet;
 
+pub(super) use bulk::check_items;
+
 use super::{Action, Context, Definition, Law, Named, Noise, Role, State};
 use crate::{
     Data, Result, ensure,
-    graph::{NodeId, Op},
+    graph::{NodeId, Op, TableData},
 };
 
 /// The longest horizon.
@@ -22,9 +25,10 @@ const DECLARED: [fn(usize) -> Role; 4] = [Role::State, Role::Action, Role::Noise
 impl Definition {
     /// Returns the definition if it is complete, consistent and within the limits.
     pub fn validated(self) -> Result<Self> {
+        self.check_sizes()?;
+        bulk::check(&self)?;
         self.graph.validate()?;
         self.tables.values().try_for_each(Data::validate)?;
-        self.check_sizes()?;
         self.check_names()?;
         self.check_inputs()?;
         self.check_contexts()?;
@@ -125,6 +129,7 @@ impl Definition {
     fn check_contexts(&self) -> Result<()> {
         let are_last = self.states.is_sorted_by_key(|state| state.context.is_some());
         ensure!(are_last, "contexts must follow the states");
+        let mut checked = HashSet::new();
         for (index, state) in self.states.iter().enumerate().skip(self.true_states().len()) {
             let State { ref name, len, start, next, typical, training, context } = *state;
             let is_itself = start == next && self.role(next) == Some(Role::State(index));
@@ -132,8 +137,9 @@ impl Definition {
             ensure!(stands_still, "context `{name}` must keep the value that it is given");
             if let Some(Context::Rows(table)) = context {
                 let rows = self.graph.tables.get(table.0 as usize).filter(|rows| rows.width == len);
+                let is_finite = |rows: &TableData| rows.values.iter().all(|x| x.is_finite());
                 ensure!(
-                    rows.is_some_and(|rows| rows.values.iter().all(|value| value.is_finite())),
+                    rows.is_some_and(|rows| !checked.insert(table) || is_finite(rows)),
                     "context `{name}` needs rows of {len} finite values"
                 );
             }
