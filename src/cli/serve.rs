@@ -1,6 +1,6 @@
 //! `costate serve`
 
-use std::{num::NonZeroUsize, path::PathBuf, sync::Arc, time::Duration};
+use std::{io, num::NonZeroUsize, path::PathBuf, sync::Arc, time::Duration};
 
 use anyhow::{Context, Result};
 use bytesize::ByteSize;
@@ -39,6 +39,10 @@ pub struct Serve {
     #[arg(long, env = "COSTATE_DRAIN", value_name = "SECONDS")]
     #[arg(default_value = "5", value_parser = seconds)]
     drain: Duration,
+    /// Compute for the program that started it: at the usual priority, with no job kept on disk and
+    /// no policy loaded ahead, until standard input closes
+    #[arg(long, conflicts_with = "jobs_dir")]
+    attached: bool,
     /// How to write the log, which goes to standard error
     #[arg(long, env = "COSTATE_LOG_FORMAT", default_value = "text", ignore_case = true)]
     pub log_format: LogFormat,
@@ -93,7 +97,9 @@ struct Guards {
 
 impl Serve {
     pub async fn run(self) -> Result<()> {
-        costate::priority::favour_decisions();
+        if !self.attached {
+            costate::priority::favour_decisions();
+        }
         allow_many_sockets();
         let access = Arc::new(Access::open(self.guards.files())?);
         let bind = async |address: &String| {
@@ -108,6 +114,7 @@ impl Serve {
             monitor = Some(bind(address).await?);
         }
         let jobs = self.jobs.options(&self.local.store());
+        let jobs = JobOptions { folder: jobs.folder.filter(|_| !self.attached), ..jobs };
         let service = self.local.service(jobs, or_half(self.policy_memory))?;
         let shutdown = signals(access.clone())?;
 
@@ -117,7 +124,9 @@ impl Serve {
         if let Some(listener) = &monitor {
             report::print(format_args!("metrics on {listener}"))?;
         }
-        Ok(Server { service, listeners, monitor, access, drain: self.drain }.run(shutdown).await?)
+        let (drain, preloads) = (self.drain, !self.attached);
+        let server = Server { service, listeners, monitor, access, drain, preloads };
+        Ok(server.run(or_end_of_input(shutdown, self.attached)).await?)
     }
 }
 
@@ -157,6 +166,15 @@ fn or_half(memory: Option<ByteSize>) -> u64 {
 fn allow_many_sockets() {
     let most = getrlimit(Resource::Nofile).maximum;
     _ = setrlimit(Resource::Nofile, Rlimit { current: most, maximum: most });
+}
+
+/// A pipe closes however its writer dies, so an attached server never outlives its parent.
+async fn or_end_of_input(shutdown: impl Future<Output = ()>, is_attached: bool) {
+    let read_all = || io::copy(&mut io::stdin(), &mut io::sink());
+    tokio::select! {
+        () = shutdown => {}
+        _ = async { tokio::task::spawn_blocking(read_all).await }, if is_attached => {}
+    }
 }
 
 /// Catches signals from now on. It resolves at SIGINT or SIGTERM, and reloads `access` at SIGHUP.

@@ -39,6 +39,8 @@ pub struct Server {
     pub access: Arc<Access>,
     /// How long calls and jobs have to end at shutdown.
     pub drain: Duration,
+    /// Whether it loads every labelled policy before it is ready.
+    pub preloads: bool,
 }
 
 /// Says whether the server should be sent calls.
@@ -51,7 +53,7 @@ impl Server {
     /// Serves until `shutdown` resolves. Then it saves the jobs, ends the streams of decisions, and
     /// gives other calls until the deadline.
     pub async fn run(self, shutdown: impl Future<Output = ()>) -> Result<()> {
-        let Self { service, listeners, monitor, access, drain } = self;
+        let Self { service, listeners, monitor, access, drain, preloads } = self;
         let (readiness, routes) = routes(&service).await?;
         let (slow, graceful) = (LowRuntime::new("bulk")?, GracefulShutdown::new());
         let (open, calls) = Default::default();
@@ -77,7 +79,7 @@ impl Server {
         };
         tokio::select! {
             never = accepting => never,
-            never = readiness.follow(&service.store).then(|()| pending()) => never,
+            never = readiness.follow(&service.store, preloads).then(|()| pending()) => never,
             () = shutdown => tracing::info!("shutting down"),
         }
 
@@ -115,8 +117,8 @@ async fn routes(service: &Service) -> Result<(Readiness, Routes)> {
 
 impl Readiness {
     /// Reports that the server is ready, once it has loaded every labelled policy that it can.
-    async fn follow(&self, store: &Store) {
-        while let Err(error) = store.load_labelled().await {
+    async fn follow(&self, store: &Store, preloads: bool) {
+        while preloads && let Err(error) = store.load_labelled().await {
             tracing::error!(%error, "not ready");
             sleep(STORE_RETRY).await;
         }
