@@ -14,7 +14,7 @@ NODE_EXAMPLE := clients/examples/node
 GRPCURL := $(or $(shell command -v grpcurl),target/grpcurl/bin/grpcurl)
 WEED := $(or $(shell command -v weed),target/seaweedfs/bin/weed)
 
-.PHONY: build demo test test-full test-clients test-report fuzz lint bench bench-act bench-data bench-evaluate accuracy gpu-bundle libtorch seaweedfs
+.PHONY: build demo test test-full test-clients test-ray test-report fuzz lint bench bench-act bench-data bench-evaluate bench-ray accuracy gpu-bundle libtorch seaweedfs
 
 # The binary, the examples, and the bundled models as libraries in $(BUILD)/plugins.
 build: libtorch
@@ -32,12 +32,16 @@ test: libtorch
 # The slow tests too.
 test-full: libtorch seaweedfs
 	cargo test $(FLAGS) -- --include-ignored
-	@$(MAKE) --no-print-directory test-clients test-report
+	@$(MAKE) --no-print-directory test-clients test-ray test-report
 	@$(MAKE) --no-print-directory fuzz SECONDS=60
 
 # The Python package, the examples and the ONNX export, against the real server.
 test-clients: build $(TOOLS)/client $(NODE_EXAMPLE)/node_modules $(GRPCURL)
 	$(TOOLS)/bin/pytest $(ARGS)
+
+# `costate.ray` on a local cluster of two nodes, with a real S3 server.
+test-ray: build seaweedfs $(TOOLS)/ray
+	$(TOOLS)/bin/pytest -m ray $(ARGS)
 
 # `costate report` in a browser. Root gets Debian's Chromium if there is none; CHROMIUM names another.
 test-report: build $(TOOLS)/client
@@ -73,6 +77,10 @@ bench-act: build $(TOOLS)/client
 bench-evaluate: build $(PEERS)/installed
 	@$(PEERS)/bin/python benches/evaluation.py $(BUILD)/costate
 
+# 100 trainings on one Ray node and on two, against the target for their ratio.
+bench-ray: build $(TOOLS)/ray
+	@$(TOOLS)/bin/python benches/scaling.py $(BUILD)/costate $(ARGS)
+
 # Loading CSV files, and training on a long history.
 bench-data: libtorch
 	@cargo bench --features torch --bench data
@@ -102,6 +110,10 @@ $(TOOLS)/installed $(PEERS)/installed:
 # Installing the Python client compiles the proto into it.
 $(TOOLS)/client: $(TOOLS)/installed $(wildcard proto/costate/v1/* clients/python/*.*)
 	$(@D)/bin/$(PIP_INSTALL) --no-build-isolation --editable clients/python
+	touch $@
+
+$(TOOLS)/ray: $(TOOLS)/client
+	$(@D)/bin/$(PIP_INSTALL) --no-build-isolation --editable 'clients/python[ray]' ray==2.60.0
 	touch $@
 
 $(NODE_EXAMPLE)/node_modules: $(NODE_EXAMPLE)/package-lock.json
