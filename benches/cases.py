@@ -20,6 +20,7 @@ def bracketed(case: str, low: float, high: float, limit: float, peer_flags: str)
 
 
 # The optima are from peers/optimum.py, and `max_call`'s from Becker, Cheridito and Jentzen.
+# `battery` has one for each forecast, so tests/solver/battery.rs judges it.
 ROWS = [
     Row("lq", 54.2765, 54.32, peer_flags="--steps 100"),
     Row(

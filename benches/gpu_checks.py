@@ -11,7 +11,7 @@ from harness import ROOT, CommandError, confined_to, is_gpu, run
 from outcome import Outcome, Result, failed, judged
 from rig import BIN, SHORT_BUDGET, Check, Rig, background
 
-MODELS = list(dict.fromkeys(row.case.split()[0] for row in ROWS))
+MODELS = [*dict.fromkeys(row.case.split()[0] for row in ROWS), "battery"]
 PATHS = 10_000
 NEEDS_TOOLS = re.compile(r"(^|::)(emulated|kernels)")  # tests that need a C++ compiler
 
@@ -103,6 +103,7 @@ def serving(rig: Rig) -> list[Check]:
         here = rig.cpu_only.evaluate(there, PATHS)
         policy, _ = rig.cpu_only.call("policies", there.policy)
         state = [f"--state={number}" for number in policy["start"]]
+        state += ["--context=50"] * sum(context["size"] for context in policy["contexts"])
         acts = [c.call("act", there.policy, "--step=0", *state)[0] for c in (trainer, rig.cpu_only)]
         # The paths are the same, so only rounding, and the few choices that it flips, can differ.
         slack = there.std_error / 4 + 1e-4 * abs(there.mean)

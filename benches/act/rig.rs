@@ -36,6 +36,8 @@ pub struct Server {
     pub tcp: String,
     pub unix: String,
     process: Child,
+    /// Its own, or the next server would resume the trainings that were its load.
+    _jobs: TempDir,
 }
 
 impl Rig {
@@ -62,9 +64,11 @@ impl Rig {
     /// A new server, on which the first version is live.
     pub async fn serve(&self) -> Result<Server> {
         let socket = format!("--listen=unix:{}", self.folder.path().join("socket").display());
+        let jobs = TempDir::new()?;
         let mut process = Command::new(env!("CARGO_BIN_EXE_costate"))
             .args(["serve", "--store=store", "--listen=127.0.0.1:0", &socket])
             .arg(format!("--jobs={}", cores()))
+            .arg(format!("--jobs-dir={}", jobs.path().display()))
             .current_dir(&self.folder)
             .env("RUST_LOG", "error")
             .stdout(Stdio::piped())
@@ -73,7 +77,7 @@ impl Rig {
         let mut addresses =
             lines.map_while(|line| Some(line.ok()?.strip_prefix("listening on ")?.to_owned()));
         let (tcp, unix) = addresses.next().zip(addresses.next()).context("no server started")?;
-        let server = Server { tcp, unix, process };
+        let server = Server { tcp, unix, process, _jobs: jobs };
         promote(&mut grpc::connect(&server.tcp).await?, 1).await?;
         Ok(server)
     }

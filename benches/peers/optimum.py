@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Exact or grid optimum of each bundled model but `max_call`, for any parameters.
+"""Exact or grid optimum of each bundled model but `max_call` and `battery`, for any parameters.
 
     optimum.py gas_storage inject=0.3 horizon=20
 
