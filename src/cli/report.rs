@@ -124,7 +124,8 @@ pub fn number(value: f64) -> String {
 
 /// A number to so many significant digits, with an exponent only if it is very large or small.
 pub fn rounded(value: f64, digits: usize) -> String {
-    let value: f64 = format!("{value:.*e}", digits - 1).parse().unwrap_or(value);
+    // Adding zero turns -0 into 0.
+    let value = format!("{value:.*e}", digits - 1).parse::<f64>().unwrap_or(value) + 0.0;
     let is_ordinary = value == 0.0 || (1e-6..1e12).contains(&value.abs());
     if is_ordinary { value.to_string() } else { format!("{value:e}") }
 }
@@ -182,7 +183,7 @@ mod tests {
 
     #[test]
     fn numbers_keep_six_digits_at_any_scale() {
-        let printed = [0.0, 95.0, -54.276_512, 0.000_123_456_78, 1.5e-9, 2e30].map(number);
+        let printed = [-0.0, 95.0, -54.276_512, 0.000_123_456_78, 1.5e-9, 2e30].map(number);
         assert_eq!(printed, ["0", "95", "-54.2765", "0.000123457", "1.5e-9", "2e30"]);
     }
 }

@@ -17,7 +17,7 @@ function fans({ fans: { dates, paths, charts, omitted } }) {
   ]);
   const note = el(
     "p.note",
-    `From ${number(paths)} paths, each for as long as its episode lasts. `,
+    `From ${pathCount(paths)}, each for as long as its episode lasts. `,
     omitted > 0 &&
       `There is no room for ${number(omitted)} more quantities: --show chooses among them.`,
   );

@@ -49,6 +49,8 @@ function number(value, digits = 4) {
   return value.toLocaleString("en", { notation, ...precision, ...rounding }).replace("-", "−");
 }
 
+const pathCount = (count) => `${number(count)} ${count === 1 ? "path" : "paths"}`;
+
 const percent = (share) =>
   share > 0 && share < 1e-4 ? "under 0.01%" : `${number(100 * share, 3)}%`;
 

@@ -10,7 +10,13 @@ function rounded(value, { low, high }) {
 
 const valueOf = (figure) => rounded(figure.value, figure);
 
-const intervalOf = (figure) => `${rounded(figure.low, figure)} to ${rounded(figure.high, figure)}`;
+
+/** An end that the paths cannot place is null. */
+function intervalOf(figure) {
+  const [low, high] = [figure.low, figure.high].map((end) => rounded(end, figure));
+  if (figure.low === null) return figure.high === null ? "no interval" : `${high} or less`;
+  return figure.high === null ? `${low} or more` : `${low} to ${high}`;
+}
 
 /** The service puts a rule's name between backticks. */
 const baselineOf = ({ baseline }) => baseline.replace(/`(.*)`/s, "“$1”");
@@ -34,7 +40,7 @@ function headline({ estimate, sense }) {
   );
   const terms = el(
     "p.note",
-    `This is the value of this policy, not the optimum, from ${number(estimate.paths)} paths. `,
+    `This is the value of this policy, not the optimum, from ${pathCount(estimate.paths)}. `,
     `Interval (${estimate.interval}): ${estimate.assumption.replace(/\.$/, "")}. `,
     `Steps outside what training covered: ${percent(estimate.outside_share)}.`,
   );
@@ -117,7 +123,9 @@ function comparison({ estimate, sense }) {
   };
   const { value, low, high } = difference;
   const color = { better: "#13795b", worse: RED, undecided: GREY }[verdict];
-  const reach = 1.15 * Math.max(Math.abs(low), Math.abs(high)) || 1;
+  const reach = 1.15 * Math.max(...[value, low, high].map((x) => Math.abs(x ?? 0))) || 1;
+  // An open end runs off the chart, with no mark.
+  const whisker = (end, edge) => (end === null ? { value: [edge, 0], symbol: "none" } : [end, 0]);
   const direction = sense === "cost" ? "lower is better" : "higher is better";
   const chart = plot(
     { x: `difference in ${sense} (${direction})`, height: 90 },
@@ -126,14 +134,11 @@ function comparison({ estimate, sense }) {
       yAxis: { show: false, min: -1, max: 1 },
       series: [
         rectangles([[0, value, -0.4, 0.4, color, 0.25]]),
-        line(
-          [
-            [low, 0],
-            [high, 0],
-          ],
-          color,
-          { showSymbol: true, symbol: "rect", symbolSize: [2, 30] },
-        ),
+        line([whisker(low, -reach), whisker(high, reach)], color, {
+          showSymbol: true,
+          symbol: "rect",
+          symbolSize: [2, 30],
+        }),
         upright(0, INK),
       ],
     },
