@@ -27,9 +27,9 @@ pub mod priority;
 pub mod program;
 pub mod report;
 pub mod risk;
-pub mod simulate;
 pub mod solver;
 pub mod statistics;
+pub mod stepwise;
 pub mod store;
 pub mod table;
 

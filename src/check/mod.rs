@@ -104,7 +104,8 @@ struct Inspection<'a> {
 }
 
 impl Inspection<'_> {
-    fn checkpoint(&self) -> Result<()> {
+    /// Fails if the check has been cancelled.
+    fn go_on(&self) -> Result<()> {
         (self.carry_on)().continue_value().ok_or(Error::Cancelled)
     }
 }

@@ -7,8 +7,8 @@ use crate::{
     Error, Result,
     dynamics::{ActionMap, Mode, Spread, split_actions, state_width},
     engine::{Draw, Precision, Purpose},
-    simulate::{Reach, Records, Starts, Stepper},
     statistics::{Moments, Samples, Scaling},
+    stepwise::{Reach, Records, Starts, Stepper},
 };
 
 const PATHS: usize = 256;
@@ -66,7 +66,7 @@ impl Pilot {
         let (mut pilot, mut states) =
             (Self::new(model), Starts::new(engine, model, Spread::Declared)?.draw(PATHS, draw)?);
         for date in 0..model.horizon {
-            inspection.checkpoint()?;
+            inspection.go_on()?;
             let records = stepper.step(date, &actions.center, &states, reach, draw)?;
             pilot.watch(model, date, &records);
             match records.survivors() {

@@ -10,8 +10,8 @@ use crate::{
     dynamics::{ActionMap, Mode, Paths, Spread, Wishes, split_actions, state_width},
     engine::{Draw, Engine, Launch, Precision, Purpose, Runner},
     program::{Builder, Program, Variate},
-    simulate::Starts,
     statistics::{Moments, Samples, Scaling},
+    stepwise::Starts,
 };
 
 /// The paths of one trial.
@@ -72,7 +72,7 @@ impl<'a> Trial<'a> {
 
     /// Each path's total cost, when it proposes `level(element, direction)` for each element.
     pub fn totals(&mut self, level: impl Fn(usize, f64) -> f64) -> Result<Vec<f64>> {
-        self.inspection.checkpoint()?;
+        self.inspection.go_on()?;
         let mut wishes = self.directions.clone();
         for row in wishes.rows_mut() {
             let levels = row[..self.model.action_len()].iter_mut().enumerate();

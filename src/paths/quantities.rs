@@ -7,7 +7,7 @@ use costate_sdk::{
     model::{Role, Sense},
 };
 
-use crate::{Error, Result, simulate::Record};
+use crate::{Error, Result, stepwise::Record};
 
 /// A number that each path has at each date.
 #[derive(Clone, Debug, PartialEq)]

@@ -8,7 +8,7 @@ use costate_sdk::{
 use crate::{
     Error,
     dynamics::{Situation, split_actions},
-    simulate::{Record, context},
+    stepwise::{Record, context},
 };
 
 /// 0 if each declared action is a value that it may take, and else 1 plus the index of the first

@@ -12,8 +12,8 @@ use crate::{
     Result,
     dynamics::{Situation, split_actions},
     engine::Runner,
-    simulate::{Record, Records},
     statistics::Samples,
+    stepwise::{Record, Records},
 };
 
 /// Paths that have come as far as one date.

@@ -1,7 +1,7 @@
 //! Bands and sample paths. Only one date is ever in memory, so the quantiles are exact.
 
 use super::{Player, Quantity, Scenario, Snapshot, sheet::Sheet, stage::Stage, walk::Walk};
-use crate::{Error, Result, engine::Engine, policy::Policy, simulate::Records};
+use crate::{Error, Result, engine::Engine, policy::Policy, stepwise::Records};
 
 const DEFAULT_PATHS: usize = 10_000;
 const DEFAULT_SAMPLES: usize = 5;

@@ -15,7 +15,7 @@ use crate::{
     dynamics::{Situation, split_actions, state_width},
     engine::cpu::{Arguments, Function},
     program::{Builder, differentiate},
-    simulate::infeasible,
+    stepwise::infeasible,
 };
 
 /// A batch is shared among threads in parts of this many states.

@@ -11,8 +11,8 @@ use super::{
 use crate::{
     dynamics::{ActionMap, Decided, Mode, Situation, Wishes, split, split_actions},
     program::TRAINED,
-    simulate::Nudge,
     statistics::Scaling,
+    stepwise::Nudge,
 };
 
 /// Scores differ by far more than outputs of order one do.

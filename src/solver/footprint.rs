@@ -17,7 +17,7 @@ use crate::{
     dynamics::{ActionMap, observed_width, state_width},
     engine::{Device, Hardware},
     risk,
-    simulate::Records,
+    stepwise::Records,
 };
 
 /// What any training takes, however small.

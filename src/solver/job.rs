@@ -15,8 +15,8 @@ use crate::{
     dynamics::{Situation, Spread, observed_width, state_width},
     engine::{Draw, Engine, Launch, Purpose, Runner},
     program::{Builder, Program},
-    simulate::Starts,
     statistics::{Samples, Scaling},
+    stepwise::Starts,
 };
 
 /// How far training has come.

@@ -11,9 +11,9 @@ use crate::{
     policy::Policy,
     program::{Builder, Storage},
     risk::{self, Exponentials, Risk, Seam},
-    simulate::Starts,
     solver::Trainer,
     statistics::{Moments, Samples},
+    stepwise::Starts,
 };
 
 /// Policies meet on enough paths to put about this many in the tail, within these limits.

@@ -4,7 +4,7 @@ use costate_sdk::Definition;
 
 use super::{
     hybrid::{ByLater, LATER},
-    value::Regression,
+    value::{Regression, Targets},
 };
 use crate::{
     Result,
@@ -40,9 +40,10 @@ impl<'a> Bellman<'a> {
         })?;
         Ok(Self { job, targets })
     }
+}
 
-    /// Fits the value network of `date` to the cost of following `policy` from these states.
-    pub fn fit(
+impl Targets for Bellman<'_> {
+    fn fit(
         &mut self,
         values: &mut Regression,
         date: usize,

@@ -6,7 +6,7 @@
 
 use std::ops::Range;
 
-use super::{Method, bellman::Bellman, hybrid::Hybrid, quantizer::quantize};
+use super::{Method, bellman::Bellman, hybrid::Hybrid, quantizer::quantize, value::Targets};
 use crate::{
     Result,
     dynamics::Shocks,

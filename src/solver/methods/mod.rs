@@ -22,7 +22,6 @@ use hybrid_now::HybridNow;
 use joint::Joint;
 use later_q::LaterQ;
 use nncontpi::NnContPi;
-use rollouts::Rollouts;
 pub use value::ValueNetwork;
 
 use super::{explore::Explorer, fit::Objective, job::Job, plan::Recipe};
@@ -48,7 +47,7 @@ pub fn load<'a>(job: &'a Job<'a>, recipe: Recipe) -> Result<Box<dyn Pass + 'a>> 
         Recipe::Nncontpi => Box::new(NnContPi::new(job)?),
         Recipe::HybridNow => Box::new(HybridNow::new(job)?),
         Recipe::HybridLaterq => Box::new(LaterQ::new(job)?),
-        Recipe::Rollouts => Box::new(Rollouts::new(job)?),
+        Recipe::Rollouts => Box::new(rollouts::method(job)?),
     };
     Ok(Box::new(Backward::new(job, method)?))
 }

@@ -56,6 +56,19 @@ impl ValueNetwork {
     }
 }
 
+/// A way to find what a policy costs from one date on, for a value network to learn.
+pub trait Targets {
+    /// Fits the value network of `date` to the cost of following `policy` from these states. Later
+    /// dates must have come first.
+    fn fit(
+        &mut self,
+        values: &mut Regression,
+        date: usize,
+        states: &Samples,
+        policy: &[f64],
+    ) -> Result<()>;
+}
+
 /// Fits each date's value network.
 ///
 /// Where the model has no jumps, the targets' gradients can be fitted too. A level is steered by the

@@ -4,9 +4,9 @@ use super::FORCE;
 use crate::{
     dynamics::{Decided, Mode, Situation, state_width},
     program::Scope,
-    simulate::Nudge,
     solver::job::Job,
     statistics::Samples,
+    stepwise::Nudge,
 };
 
 /// The input of a method's loss: a state and, if the model has choices, a bonus for each option and

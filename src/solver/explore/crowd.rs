@@ -1,0 +1,25 @@
+//! Keeps the training states from piling up in one place.
+
+use crate::statistics::Samples;
+
+/// A state is crowded if it holds more than one path in this many.
+const CROWD: usize = 4;
+
+/// Exploration can drive most paths into one absorbing state, such as ruin, and leave nothing to
+/// learn from. If one state holds a crowd, half of its paths are put back in other, `earlier` states.
+pub fn thin_crowd(states: &mut Samples, earlier: &Samples) {
+    let witnesses: Vec<&[f64]> = states.rows().step_by((states.count() / 64) | 1).collect();
+    let copies = |state: &&[f64]| witnesses.iter().filter(|other| other == &state).count();
+    let Some(crowded) = witnesses
+        .iter()
+        .copied()
+        .max_by_key(copies)
+        .filter(|state| copies(state) * CROWD > witnesses.len())
+    else {
+        return;
+    };
+    let crowded = crowded.to_vec();
+    let elsewhere = earlier.rows().filter(|&state| state != crowded).cycle();
+    let crowd = states.rows_mut().filter(|state| *state == crowded);
+    crowd.step_by(2).zip(elsewhere).for_each(|(state, other)| state.copy_from_slice(other));
+}
