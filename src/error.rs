@@ -69,3 +69,10 @@ impl From<costate_sdk::Error> for Error {
         Self::invalid("model", error)
     }
 }
+
+/// A task that panicked, or whose runtime has ended.
+impl From<tokio::task::JoinError> for Error {
+    fn from(error: tokio::task::JoinError) -> Self {
+        Self::internal(error)
+    }
+}

@@ -2,13 +2,14 @@
 
 use costate_sdk::{
     Definition,
-    graph::{Binary, Op, Reduce, Unary},
+    graph::Op,
     model::{Law, Role},
 };
 
 use super::{
     FEW_VALUES, Grid, MOST_VALUES,
     grids::{MOST_GRIDS, most_cells},
+    jumps::is_step,
 };
 use crate::dynamics::ActionMap;
 
@@ -54,17 +55,6 @@ fn largest_grids(model: &Definition, map: &ActionMap) -> Vec<Grid> {
     let elements = states.flat_map(|state| vec![flows[state.next.index()]; state.len]).enumerate();
     let grid = |element| Grid { element, low: 0.0, step: 1.0, cells: most_cells(model), lot: None };
     elements.filter(|(_, flows)| !flows).take(MOST_GRIDS).map(|(at, _)| grid(at)).collect()
-}
-
-fn is_step(op: &Op) -> bool {
-    matches!(
-        op,
-        Op::Unary(Unary::Floor, _)
-            | Op::Binary(Binary::Less | Binary::LessOrEqual | Binary::Equal, ..)
-            | Op::Reduce(Reduce::ArgMax, _)
-            | Op::Lookup(..)
-            | Op::Search(..)
-    )
 }
 
 fn is_continuous(law: &Law) -> bool {

@@ -36,7 +36,6 @@ pub struct Grid {
 pub(super) fn find(model: &Definition, map: &ActionMap, pilot: &Pilot) -> Vec<Grid> {
     let steered_by = |levels: bool| {
         let steered = steered_states(model, |action| map.is_level(action) == levels);
-        // A table on a context would learn its sample rows by heart.
         model
             .true_states()
             .iter()

@@ -78,7 +78,7 @@ impl Pilot {
     }
 
     fn new(model: &Definition) -> Self {
-        let cost = if model.sense.report(1.0) > 0.0 { "cost" } else { "reward" };
+        let cost = model.sense.word();
         let names =
             model.state_names().into_iter().chain(model.action_names()).chain([cost.into()]);
         let extent =

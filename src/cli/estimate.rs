@@ -2,7 +2,7 @@
 
 use costate::grpc::proto;
 
-use super::report::{Report, number, percent, rounded, sense};
+use super::report::{Report, number, percent, rounded};
 
 /// The mean, and what qualifies it.
 pub fn report(estimate: &proto::Estimate) -> Report {
@@ -21,7 +21,7 @@ pub fn report(estimate: &proto::Estimate) -> Report {
     Report::new()
         .field("policy", &estimate.policy)
         .method(estimate.method.as_ref())
-        .line(sense(estimate.sense()), format_args!("{}{legend}", mean(estimate)))
+        .line(estimate.sense().word(), format_args!("{}{legend}", mean(estimate)))
         .line("interval", format_args!("{interval}, from {source}"))
         .line(
             "assumes",
@@ -30,7 +30,7 @@ pub fn report(estimate: &proto::Estimate) -> Report {
         .and(estimate.risk.as_ref().map_or(Report::new(), risk))
         .line("coverage", outside)
         .lines("constraint", estimate.breaches.iter().map(breaches))
-        .key("sense", sense(estimate.sense()))
+        .key("sense", estimate.sense().word())
         .key("mean", estimate.mean)
         .key("std_error", estimate.std_error)
         .key("low", low)

@@ -1,13 +1,12 @@
 //! `costate export`
 
-use std::{fs, path::PathBuf};
+use std::path::PathBuf;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use costate::grpc::proto;
-use indicatif::HumanBytes;
 
 use super::{
-    report::{Format, Report},
+    report::{Format, Report, save},
     service::Target,
 };
 
@@ -31,9 +30,7 @@ impl Export {
     pub async fn run(self) -> Result<()> {
         let request = proto::ExportPolicyRequest { policy: self.policy, float64: self.float64 };
         let reply = self.target.client().await?.export_policy(request).await?.into_inner();
-        let (file, bytes) = (self.onnx.display().to_string(), reply.onnx.len() as u64);
-        fs::write(&self.onnx, reply.onnx).with_context(|| format!("cannot write {file}"))?;
-        let report = Report::new().field("policy", reply.policy).field("file", file);
-        self.format.print(report.line("size", HumanBytes(bytes)).key("bytes", bytes))
+        let file = save(&self.onnx, &reply.onnx)?;
+        self.format.print(Report::new().field("policy", reply.policy).and(file))
     }
 }

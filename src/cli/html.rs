@@ -1,18 +1,18 @@
 //! `costate report`
 
-use std::{fs, path::PathBuf};
+use std::path::PathBuf;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use costate::{
     grpc::proto::{self, player::Kind},
     report::{Choices, Draft},
 };
-use indicatif::HumanBytes;
 
 use super::{
     evaluate::{self, Evaluate},
     policies,
     progress::Bar,
+    report::save,
 };
 
 #[derive(clap::Args)]
@@ -49,9 +49,7 @@ impl Html {
         let page = draft.finish(&mut client, &estimate).await?;
         drop(bar);
 
-        let (file, bytes) = (self.output.display().to_string(), page.len() as u64);
-        fs::write(&self.output, page).with_context(|| format!("cannot write {file}"))?;
-        let report = self.evaluation.report(&estimate).field("file", file);
-        self.evaluation.format.print(report.line("size", HumanBytes(bytes)).key("bytes", bytes))
+        let file = save(&self.output, page.as_bytes())?;
+        self.evaluation.format.print(self.evaluation.report(&estimate).and(file))
     }
 }

@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 
 use super::{
     options::Parameters,
-    report::{Format, Report, assignments, listed, named_values, number, sense},
+    report::{Format, Report, assignments, listed, named_values, number},
     service::Target,
 };
 
@@ -48,7 +48,7 @@ pub fn report(model: &proto::Model) -> Report {
         .line("parameters", assignments(&parameters))
         .key("parameters", parameters)
         .field("horizon", model.horizon)
-        .field("sense", sense(model.sense()))
+        .field("sense", model.sense().word())
         .line("discount", number(model.discount))
         .key("discount", model.discount)
         .and(parts("states", &model.states, variable))

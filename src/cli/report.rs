@@ -2,10 +2,13 @@
 
 use std::{
     fmt::{self, Display},
+    fs,
     io::{self, Write},
+    path::Path,
 };
 
-use anyhow::Result;
+use anyhow::{Context, Result};
+use bytesize::ByteSize;
 use costate::grpc::proto;
 use serde::Serialize;
 use serde_json::{Map, Value, json};
@@ -109,6 +112,13 @@ impl Display for Report {
     }
 }
 
+/// Writes a file, and reports its name and size.
+pub fn save(path: &Path, contents: &[u8]) -> Result<Report> {
+    let (file, bytes) = (path.display().to_string(), contents.len() as u64);
+    fs::write(path, contents).with_context(|| format!("cannot write {file}"))?;
+    Ok(Report::new().field("file", file).line("size", ByteSize(bytes)).key("bytes", bytes))
+}
+
 /// Prints a line. A reader that has left, as `head` does, is no error.
 pub fn print(text: impl Display) -> Result<()> {
     match writeln!(io::stdout(), "{text}") {
@@ -144,10 +154,6 @@ pub fn timestamp(time: Option<prost_types::Timestamp>) -> String {
 pub fn listed(items: impl IntoIterator<Item = impl Display>) -> String {
     let items: Vec<_> = items.into_iter().map(|item| item.to_string()).collect();
     if items.is_empty() { "none".to_owned() } else { items.join(", ") }
-}
-
-pub fn sense(sense: proto::Sense) -> &'static str {
-    if sense == proto::Sense::Reward { "reward" } else { "cost" }
 }
 
 /// A flat vector cut into its variables, as in `price=4 x=1,2`.

@@ -62,6 +62,16 @@ pub enum Precision {
     Float64,
 }
 
+impl Precision {
+    /// The share of its size by which rounding may move a number that took many operations.
+    pub fn slack(self) -> f64 {
+        match self {
+            Self::Float32 => 1e-5,
+            Self::Float64 => 1e-12,
+        }
+    }
+}
+
 /// Starts the engine that `hardware` asks for.
 pub fn open(hardware: Hardware) -> Result<Box<dyn Engine>> {
     let cpu = || Ok(Box::new(cpu::CpuEngine::new(hardware.threads)?) as _);

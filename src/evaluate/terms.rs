@@ -83,8 +83,7 @@ impl Terms {
     ) -> Result<()> {
         let [low, high] = self.bounds;
         let size = self.bounds.into_iter().filter(|end| end.is_finite()).map(f64::abs);
-        let rounding = if precision == Precision::Float32 { 1e-5 } else { 1e-12 };
-        let slack = rounding * size.fold(0.0, f64::max);
+        let slack = precision.slack() * size.fold(0.0, f64::max);
         let mut totals = paths.iter().map(|path| path.total).zip(first..);
         match totals.find(|(total, _)| !(low - slack..=high + slack).contains(total)) {
             Some((total, path)) => Err(Error::Unsupported(format!(

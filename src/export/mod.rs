@@ -26,7 +26,7 @@ pub fn onnx(id: &str, policy: &Policy, interface: Precision) -> Result<Vec<u8>> 
     }
     let model = &policy.model;
     let context_len = model.context_len();
-    let mut inputs = vec![("state", model.state_len() - context_len)];
+    let mut inputs = vec![("state", model.true_state_len())];
     inputs.extend((context_len > 0).then_some(("context", context_len)));
     let (graph, action) = trace(|| checked_action(policy, &inputs).id())?;
     let weights: Vec<&[f64]> = (0..model.horizon).map(|date| policy.weights.at(date)).collect();
@@ -61,7 +61,7 @@ fn is_finite(vector: Expr) -> Condition {
 
 fn metadata(id: &str, Policy { model, aversion, .. }: &Policy) -> Vec<(&'static str, String)> {
     let names = model.state_names();
-    let (states, contexts) = names.split_at(model.state_len() - model.context_len());
+    let (states, contexts) = names.split_at(model.true_state_len());
     let choices = model.actions.iter().filter(|action| !action.options().is_empty());
     let options = choices.map(|choice| (choice.name.clone(), json!(choice.options())));
     let risk = aversion.iter().flat_map(|aversion| {

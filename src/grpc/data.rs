@@ -10,7 +10,7 @@ pub(super) async fn estimate_demand(
 ) -> Result<proto::EstimateDemandResponse> {
     let estimating = move || demand::estimate(&request.sales, &request.stock);
     let demand::Demand { values, probabilities, unidentified, sold_out } =
-        tokio::task::spawn_blocking(estimating).await.map_err(Error::internal)??;
+        tokio::task::spawn_blocking(estimating).await??;
     let sold_out_days = sold_out as u64;
     Ok(proto::EstimateDemandResponse { values, probabilities, unidentified, sold_out_days })
 }

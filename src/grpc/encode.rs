@@ -82,6 +82,14 @@ pub(super) fn sense(model: &Definition) -> proto::Sense {
     }
 }
 
+impl proto::Sense {
+    /// What totals of this sense are called: `cost` or `reward`.
+    pub fn word(self) -> &'static str {
+        let sense = if self == Self::Reward { Sense::Reward } else { Sense::Cost };
+        sense.word()
+    }
+}
+
 impl From<&Definition> for proto::Model {
     fn from(model: &Definition) -> Self {
         let variable = |name: &str, len| proto::Variable { name: name.into(), size: len as u32 };

@@ -63,7 +63,7 @@ pub(super) async fn start(
             () = events.left() => return,
         };
         drop((waiter, ticket));
-        events.conclude(outcome).await;
+        events.finish(outcome).await;
     });
     Ok(stream)
 }

@@ -35,7 +35,7 @@ pub(super) fn channel<T>() -> (Events<T>, EventStream<T>) {
 
 impl<T> Events<T> {
     /// Sends an event, unless the client has left or fallen behind.
-    pub fn offer(&self, event: impl Into<T>) {
+    fn offer(&self, event: impl Into<T>) {
         _ = self.sender.try_send(Ok(event.into()));
     }
 
@@ -55,7 +55,7 @@ impl<T> Events<T> {
         carry_on: impl Fn() -> ControlFlow<()>,
     ) -> Result<()> {
         let since = Instant::now();
-        while !self.has_left() && carry_on().is_continue() && since.elapsed() < PATIENCE {
+        while !self.sender.is_closed() && carry_on().is_continue() && since.elapsed() < PATIENCE {
             if let Ok(room) = self.sender.try_reserve() {
                 room.send(Ok(event.into()));
                 return Ok(());
@@ -66,22 +66,13 @@ impl<T> Events<T> {
     }
 
     /// Delivers the outcome, however slow the client is.
-    pub async fn finish(self, outcome: Result<impl Into<T>>) {
-        self.conclude(outcome.map_err(Status::from)).await;
-    }
-
-    /// Like [`finish`](Self::finish), for a failure that is the call's and not the job's.
-    pub async fn conclude(self, outcome: std::result::Result<impl Into<T>, Status>) {
+    pub async fn finish(self, outcome: std::result::Result<impl Into<T>, Status>) {
         _ = self.sender.send(outcome.map(Into::into)).await;
     }
 
     /// Waits until the client leaves.
     pub async fn left(&self) {
         self.sender.closed().await;
-    }
-
-    pub fn has_left(&self) -> bool {
-        self.sender.is_closed()
     }
 }
 

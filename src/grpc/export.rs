@@ -24,5 +24,5 @@ pub(super) async fn answer(
         }
         Ok(proto::ExportPolicyResponse { policy, onnx })
     };
-    spawn_blocking(write).await.map_err(Error::internal)?
+    spawn_blocking(write).await?
 }

@@ -41,7 +41,7 @@ pub(super) async fn start(
             watch.run(|snapshot| send(Event::Snapshot(snapshot.into())))
         });
         if let Err(error) = simulation.await {
-            events.finish(Err::<Event, _>(error)).await;
+            events.finish(Err::<Event, _>(error.into())).await;
         }
     });
     Ok(stream)

@@ -21,8 +21,7 @@ pub(super) async fn model(
         }
         Some(Source::Definition(bytes)) => {
             let decoding = tokio::task::spawn_blocking(move || Definition::from_bytes(&bytes));
-            let definition = decoding.await.map_err(Error::internal)?;
-            definition.map_err(|error| Error::invalid("definition", error))
+            decoding.await?.map_err(|error| Error::invalid("definition", error))
         }
     }
 }

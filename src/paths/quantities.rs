@@ -2,10 +2,7 @@
 
 use std::collections::HashSet;
 
-use costate_sdk::{
-    Definition,
-    model::{Role, Sense},
-};
+use costate_sdk::{Definition, model::Role};
 
 use crate::{Error, Result, stepwise::Record};
 
@@ -87,7 +84,7 @@ impl Quantity {
         let of = |kind, names: Vec<String>| {
             names.into_iter().enumerate().map(move |(index, name)| Self { name, kind, index })
         };
-        let true_len = world.state_len() - world.context_len();
+        let true_len = world.true_state_len();
         let states = of(Kind::State, world.state_names()).map(|state| {
             if state.index < true_len { state } else { Self { kind: Kind::Context, ..state } }
         });
@@ -95,7 +92,7 @@ impl Quantity {
         let is_shown = (world.noises[..declared].iter().enumerate())
             .flat_map(|(index, noise)| vec![used.contains(&Role::Noise(index)); noise.len]);
         let noises = of(Kind::Noise, world.noise_names()).zip(is_shown);
-        let word = if world.sense == Sense::Cost { "cost" } else { "reward" };
+        let word = world.sense.word();
         (states.chain(of(Kind::Action, world.action_names())))
             .chain(noises.filter_map(|(noise, is_shown)| is_shown.then_some(noise)))
             .chain(of(Kind::Output, world.output_names()))

@@ -75,7 +75,7 @@ fn signature(model: &Definition) -> [(&'static str, String); 5] {
     });
     [
         ("horizon", model.horizon.to_string()),
-        ("sense", format!("{:?}", model.sense).to_lowercase()),
+        ("sense", model.sense.word().to_owned()),
         ("states", states),
         ("contexts", contexts),
         ("actions", listed(actions.collect())),

@@ -105,7 +105,7 @@ impl Catalog {
             Source::Library(path) => self.sandbox.trace(&path, &request).await,
             Source::Bundled(respond) => {
                 let tracing = tokio::task::spawn_blocking(move || respond(&request));
-                Ok(tracing.await.map_err(Error::internal)??)
+                Ok(tracing.await??)
             }
         }
     }
@@ -148,7 +148,7 @@ fn libraries(folder: &Path) -> io::Result<BTreeMap<String, PathBuf>> {
 async fn on_disk<T: Send + 'static>(
     work: impl FnOnce() -> io::Result<T> + Send + 'static,
 ) -> Result<T> {
-    let outcome = tokio::task::spawn_blocking(work).await.map_err(Error::internal)?;
+    let outcome = tokio::task::spawn_blocking(work).await?;
     outcome.map_err(|error| {
         Error::internal(format_args!("cannot write to the plugin folder: {error}"))
     })

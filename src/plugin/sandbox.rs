@@ -73,7 +73,7 @@ impl Sandbox {
         }
         let reply = reply.map_err(|fault| faulty(&fault))?;
         let decoding = tokio::task::spawn_blocking(move || abi::decode_reply(&reply));
-        Ok(decoding.await.map_err(Error::internal)??)
+        Ok(decoding.await??)
     }
 
     async fn run_child(&self, library: &Path, request: &[u8]) -> io::Result<Output> {

@@ -69,7 +69,7 @@ impl Draft {
         Ok(html::page(&json!({
             "policy": self.policy.id,
             "subtitle": about::subtitle(&model, &self.paths),
-            "sense": if model.sense() == proto::Sense::Reward { "reward" } else { "cost" },
+            "sense": model.sense().word(),
             "estimate": estimate,
             "fans": {
                 "dates": bands.dates,

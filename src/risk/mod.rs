@@ -35,7 +35,7 @@ impl Aversion {
     /// What the caller of Act must do, in words, if it must carry anything for this `model`.
     pub fn duty(&self, model: &Definition) -> Option<String> {
         let name = self.carried.as_ref()?;
-        let paid = if model.sense.report(1.0) > 0.0 { "cost" } else { "reward" };
+        let paid = model.sense.word();
         let discounted = match model.discount {
             1.0 => String::new(),
             factor => format!(" times {factor}^step"),

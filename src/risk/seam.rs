@@ -13,7 +13,7 @@ pub struct Seam {
 impl Seam {
     /// The place in a model that has no total yet.
     pub fn of(model: &Definition) -> Self {
-        Self { position: model.state_len() - model.context_len(), contexts: model.context_len() }
+        Self { position: model.true_state_len(), contexts: model.context_len() }
     }
 
     /// The total in a vector that has one.

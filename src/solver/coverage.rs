@@ -23,7 +23,6 @@ pub fn of(job: &Job, explorer: &Explorer) -> Coverage {
 
 /// The low end of each element, and then the high end.
 fn ranges(states: &Samples, grids: &[Grid], precision: Precision) -> Vec<f64> {
-    let rounding = if precision == Precision::Float32 { 1e-5 } else { 1e-12 };
     let mut ends = vec![0.0; 2 * states.width];
     for element in 0..states.width {
         // Exploration takes a stock of lots to its bounds, so no margin goes past its grid.
@@ -35,7 +34,7 @@ fn ranges(states: &Samples, grids: &[Grid], precision: Precision) -> Vec<f64> {
         let low = low_end(&mut values, floor);
         values.iter_mut().for_each(|value| *value = -*value);
         let high = -low_end(&mut values, -ceiling);
-        let slack = rounding * low.abs().max(high.abs());
+        let slack = precision.slack() * low.abs().max(high.abs());
         (ends[element], ends[states.width + element]) = (low - slack, high + slack);
     }
     ends

@@ -15,7 +15,7 @@ use super::{
 use crate::{
     check::{Grid, possible_surveys},
     dynamics::{ActionMap, observed_width, state_width},
-    engine::{Device, Hardware},
+    engine::{Device, Hardware, cpu},
     risk,
     stepwise::Records,
 };
@@ -25,8 +25,8 @@ const LEAST_BYTES: f64 = 32e6;
 /// A node of a program, with its instruction and its share of tracing.
 const NODE_BYTES: f64 = 200.0;
 /// The samples that a thread of the `cpu` engine works on, and the most shards of a batch.
-const TILE: f64 = 64.0;
-const MOST_SHARDS: f64 = 8.0;
+const TILE: f64 = cpu::TILE as f64;
+const MOST_SHARDS: f64 = cpu::MAX_SHARDS as f64;
 
 /// The bytes of host memory that training `model` and storing its policy take at their peak.
 ///

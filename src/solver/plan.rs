@@ -109,7 +109,7 @@ impl Plan {
     /// The shape of a network on what the model shows. Capped networks are plain perceptrons, as
     /// in the theorems that assume the caps.
     pub fn shape(&self, model: &Definition, skip: Skip) -> Shape {
-        let is_capped = self.settings.inner_norm.or(self.settings.outer_norm).is_some();
+        let is_capped = self.settings.is_capped();
         Shape {
             inputs: observed_width(model),
             features: observed_width(model) - state_width(model),

@@ -124,6 +124,11 @@ named! {
 }
 
 impl Settings {
+    /// Whether any norm of the weights has a cap.
+    pub(super) fn is_capped(&self) -> bool {
+        self.inner_norm.or(self.outer_norm).is_some()
+    }
+
     /// Checks each setting against its limits.
     pub fn validate(&self) -> Result<()> {
         self.risk.map_or(Ok(()), Risk::validate)?;

@@ -50,10 +50,7 @@ impl WarmStart {
         let [was, now] = [&used.widths, &widths].map(|widths| widths.clone().unwrap_or_default());
         self.same("widths", format!("{was:?}"), format!("{now:?}"))?;
         self.same("activation", used.activation, settings.activation)?;
-        let norms = |settings: &Settings| match settings.inner_norm.or(settings.outer_norm) {
-            Some(_) => "capped",
-            None => "free",
-        };
+        let norms = |settings: &Settings| if settings.is_capped() { "capped" } else { "free" };
         self.same("norms", norms(used), norms(settings))?;
         Ok(Settings { widths, ..settings.clone() })
     }

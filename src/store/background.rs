@@ -13,7 +13,7 @@ use tokio::{
 };
 
 use super::{Shared, changes, keeper::Keeper};
-use crate::{Error, Result, priority::LowRuntime};
+use crate::{Result, priority::LowRuntime};
 
 pub(super) struct Background {
     runtime: LowRuntime,
@@ -42,7 +42,7 @@ impl Background {
         &self,
         work: impl Future<Output = Result<T>> + Send + 'static,
     ) -> Result<T> {
-        self.runtime.spawn(work).await.map_err(Error::internal)?
+        self.runtime.spawn(work).await?
     }
 
     /// Runs work that has a name's keeper to itself, in order of arrival.

@@ -20,7 +20,7 @@ pub(super) fn encode(policy: &Policy) -> (Vec<u8>, Contents) {
 
 pub(super) async fn read(shelf: &Shelf, id: &PolicyId, contents: &Contents) -> Result<Actor> {
     let (bytes, checksum) = (shelf.read(&path(id)).await?, contents.checksum);
-    let actor = spawn_blocking(move || decode(bytes, checksum)).await.map_err(Error::internal)?;
+    let actor = spawn_blocking(move || decode(bytes, checksum)).await?;
     actor.map_err(|error| Error::Corrupt(format!("policy `{id}` cannot be served: {error}")))
 }
 

@@ -88,7 +88,7 @@ impl Keeper {
         request: Option<Receipt>,
     ) -> Result<Published> {
         let encoding = spawn_blocking(move || file::encode(&policy));
-        let (bytes, contents) = encoding.await.map_err(Error::internal)?;
+        let (bytes, contents) = encoding.await?;
         let (bytes, shelf) = (PutPayload::from(bytes), self.shared.shelf.clone());
         let earlier =
             |ledger: &Ledger| request.as_ref().map_or(Ok(None), |it| ledger.answer_to(it));

@@ -1,7 +1,7 @@
 use costate_sdk::prelude::*;
 use serde::{Deserialize, Serialize};
 
-/// Trading gas at a mean-reverting price, from a tank that must end no emptier than it began.
+/// Trading gas at a mean-reverting price, from a tank that pays for ending emptier than it began.
 #[derive(Clone, Debug, Deserialize, Serialize)]
 pub struct GasStorage {
     /// The amount bought in one step.

@@ -68,8 +68,7 @@ pub fn answer<M: Mdp>(request: &[u8]) -> Vec<u8> {
     }))
 }
 
-/// The bytes of a reply.
-pub fn encode_reply(reply: &Result<Definition>) -> Vec<u8> {
+fn encode_reply(reply: &Result<Definition>) -> Vec<u8> {
     let mut bytes = Vec::new();
     ciborium::into_writer(reply, &mut bytes).expect("writing to memory cannot fail");
     bytes

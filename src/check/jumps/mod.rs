@@ -6,7 +6,7 @@ mod search;
 
 use costate_sdk::{
     Definition,
-    graph::{NodeId, Op},
+    graph::{Binary, NodeId, Op, Reduce, Unary},
     model::Role,
 };
 use search::Search;
@@ -67,6 +67,18 @@ pub(super) fn find(
         && search(Timing::Later, &is_state)?.is_empty()
         && search(Timing::Terminal, &is_state)?.is_empty();
     Ok((jumps, is_smooth))
+}
+
+/// Whether an operation is a step function: constant, but where it jumps.
+pub(super) fn is_step(op: &Op) -> bool {
+    matches!(
+        op,
+        Op::Unary(Unary::Floor, _)
+            | Op::Binary(Binary::Less | Binary::LessOrEqual | Binary::Equal, ..)
+            | Op::Reduce(Reduce::ArgMax, _)
+            | Op::Lookup(..)
+            | Op::Search(..)
+    )
 }
 
 /// For each declared state, whether the actions that `is_source` picks ever move it.

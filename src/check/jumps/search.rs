@@ -6,11 +6,11 @@
 
 use costate_sdk::{
     Definition,
-    graph::{Binary, NodeId, Op, Reduce, Unary},
+    graph::{NodeId, Op},
     model::{Law, Role},
 };
 
-use super::{Timing, reached};
+use super::{Timing, is_step, reached};
 use crate::{Result, check::pilot::Step, dynamics::ActionMap};
 
 /// The fewest and the most switches that are examined for each step function. A jump may show only
@@ -74,13 +74,7 @@ impl<'a> Search<'a> {
                 Op::Input(slot) if self.is_discrete(self.model.inputs[slot as usize]) => {
                     found.push(id)
                 }
-                Op::Unary(Unary::Floor, _)
-                | Op::Reduce(Reduce::ArgMax, _)
-                | Op::Lookup(..)
-                | Op::Search(..)
-                | Op::Binary(Binary::Less | Binary::LessOrEqual | Binary::Equal, ..) => {
-                    suspects.push((id, 0))
-                }
+                ref op if is_step(op) => suspects.push((id, 0)),
                 _ => {}
             }
         }
@@ -113,7 +107,8 @@ impl<'a> Search<'a> {
     }
 
     fn is_discrete(&self, role: Role) -> bool {
-        matches!(role, Role::Noise(i) if matches!(self.model.noises[i].law, Law::Poisson { .. } | Law::Categorical { .. }))
+        let Role::Noise(noise) = role else { return false };
+        matches!(self.model.noises[noise].law, Law::Poisson { .. } | Law::Categorical { .. })
     }
 
     /// Whether the results jump where `node` first switches along the line.

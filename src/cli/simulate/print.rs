@@ -6,7 +6,7 @@ use anyhow::Result;
 use costate::grpc::proto::{Legend, Quantity, Snapshot};
 use serde_json::{Value, json};
 
-use crate::cli::report::{Report, rounded, sense};
+use crate::cli::report::{Report, rounded};
 
 /// All that Simulate sent.
 pub struct Simulated {
@@ -65,7 +65,7 @@ impl Simulated {
             .key("policy", &legend.policy)
             .key("player", &legend.player)
             .method(legend.method.as_ref())
-            .key("sense", sense(legend.sense()))
+            .key("sense", legend.sense().word())
             .key("paths", legend.paths)
             .key("probabilities", &legend.probabilities)
             .key("steps", self.series(|date| date.step))

@@ -26,7 +26,9 @@ use fearless_simd::Level;
 pub use function::{Arguments, Function};
 pub use random::{Stream, variates};
 use rayon::{ThreadPool, ThreadPoolBuilder};
+pub(crate) use row::TILE;
 use runner::CpuRunner;
+pub(crate) use runner::MAX_SHARDS;
 
 use super::{Device, Engine, Precision, Runner};
 use crate::{Error, Result, priority::lower_priority, program::Program};

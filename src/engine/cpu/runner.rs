@@ -20,7 +20,7 @@ use crate::{
 };
 
 /// More shards would keep more cores busy, but each adds a pass over the weights to every step.
-const MAX_SHARDS: usize = 8;
+pub const MAX_SHARDS: usize = 8;
 /// Fewer weights than this are updated sooner than a thread can be told to do it.
 const ROWS_PER_UPDATE_TASK: usize = 128;
 

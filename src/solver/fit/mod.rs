@@ -204,7 +204,7 @@ impl<'a> Objective<'a> {
         let launch =
             Launch::new(task.dates.clone(), job.plan.batch, job.draws(Purpose::Training, steps));
         // The weights come back between runs of steps, to be checked and projected onto any caps.
-        let run = if settings.inner_norm.or(settings.outer_norm).is_some() { 8 } else { 256 };
+        let run = if settings.is_capped() { 8 } else { 256 };
         let (mut weights, dates) = (start.to_vec(), start.len() / task.trainee.weight_count());
         for (index, updates) in updates.chunks(run).enumerate() {
             upload(&mut *self.gradient, task, &weights)?;

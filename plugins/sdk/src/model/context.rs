@@ -62,6 +62,11 @@ impl Definition {
         &self.states[self.true_states().len()..]
     }
 
+    /// How many elements of the state vector come before the context.
+    pub fn true_state_len(&self) -> usize {
+        self.true_states().iter().map(|state| state.len).sum()
+    }
+
     /// How many elements at the end of the state vector are context.
     pub fn context_len(&self) -> usize {
         self.contexts().iter().map(|context| context.len).sum()

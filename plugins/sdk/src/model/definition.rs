@@ -298,6 +298,14 @@ impl Action {
 }
 
 impl Sense {
+    /// What the model's totals are called: `cost` or `reward`.
+    pub fn word(self) -> &'static str {
+        match self {
+            Self::Cost => "cost",
+            Self::Reward => "reward",
+        }
+    }
+
     /// A cost, as the model reports it.
     pub fn report(self, cost: f64) -> f64 {
         match self {

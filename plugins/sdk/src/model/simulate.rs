@@ -29,7 +29,7 @@ impl Definition {
     /// The state at date 0, without the context, unless it is random or depends on a context.
     pub fn start(&self) -> Option<Vec<f64>> {
         let start = gather(&self.constants(), self.true_states().iter().map(|state| state.start));
-        (start.len() == self.state_len() - self.context_len()).then_some(start)
+        (start.len() == self.true_state_len()).then_some(start)
     }
 
     /// One step with the given action and noise. Each vector is in the order of declaration.
