@@ -118,6 +118,16 @@ def test_markup_stays_text_and_infeasible_states_are_shown(report: Opener, serve
     assert page.evaluate("window.attacked") is None
 
 
+def test_one_history_is_shown_with_open_intervals(
+    report: Opener, client: costate.Client, gas: str
+) -> None:
+    prices = ",".join(["4"] * (client.policy(gas).model.horizon + 1))
+    page = report(gas, "--replay", f"price={prices}")
+    expect(page.locator(".tile small").first).to_contain_text("no interval")
+    expect(page.locator(".tiles")).to_contain_text("or less")
+    expect(page.locator("main")).not_to_contain_text("n/a")
+
+
 def test_a_model_with_no_state_shows_its_decision(report: Opener, client: costate.Client) -> None:
     policy = client.train("bakery", **QUICK).id
     [order] = client.act(policy, 0, []).action
