@@ -7,8 +7,8 @@ use costate::grpc::{Client, proto};
 
 use super::{
     numbers::{Numbers, by_name, by_position, cite},
+    output::{Format, Report, named_values, number},
     policies,
-    report::{Format, Report, named_values, number},
     service::Target,
 };
 

@@ -6,7 +6,7 @@ use costate::grpc::proto::{self, check_model_request::Source};
 use super::{
     models,
     options::Model,
-    report::{Format, Report, listed, number, percent},
+    output::{Format, Report, listed, number, percent},
     service::Target,
 };
 

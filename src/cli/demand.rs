@@ -7,7 +7,7 @@ use costate::{demand::check_day, grpc::proto};
 
 use super::{
     csv,
-    report::{Format, Report, number, percent},
+    output::{Format, Report, number, percent},
     service::Target,
 };
 

@@ -6,7 +6,7 @@ use anyhow::{Result, ensure};
 use costate::engine::{self, Device, Hardware};
 use serde_json::{Value, json};
 
-use super::report::{Format, Report};
+use super::output::{Format, Report};
 
 #[derive(clap::Args)]
 pub struct Doctor {

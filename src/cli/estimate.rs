@@ -2,7 +2,7 @@
 
 use costate::grpc::proto;
 
-use super::report::{Report, number, percent, rounded};
+use super::output::{Report, number, percent, rounded};
 
 /// The mean, and what qualifies it.
 pub fn report(estimate: &proto::Estimate) -> Report {

@@ -9,8 +9,8 @@ use costate::grpc::{
 use super::{
     estimate::{self, mean},
     options::Hardware,
+    output::{Format, Report},
     progress::Bar,
-    report::{Format, Report},
     sampling::{Baseline, Sampling},
     scenario::Scenario,
     service::Target,

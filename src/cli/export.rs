@@ -6,7 +6,7 @@ use anyhow::Result;
 use costate::grpc::proto;
 
 use super::{
-    report::{Format, Report, save},
+    output::{Format, Report, save},
     service::Target,
 };
 

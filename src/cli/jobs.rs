@@ -9,9 +9,9 @@ use serde_json::{Value, json};
 use tonic::Streaming;
 
 use super::{
+    output::{Format, Report, number, percent, timestamp},
     policies,
     progress::Bar,
-    report::{Format, Report, number, percent, timestamp},
     service::Remote,
 };
 

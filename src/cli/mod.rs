@@ -9,12 +9,12 @@ mod doctor;
 mod estimate;
 mod evaluate;
 mod export;
-mod html;
 mod jobs;
 mod logging;
 mod models;
 mod numbers;
 mod options;
+mod output;
 mod plugin;
 mod policies;
 mod progress;
@@ -52,7 +52,7 @@ pub enum Command {
     /// Print sample paths, or each date's bands, as CSV
     Simulate(Box<simulate::Simulate>),
     /// Write a policy's evaluation, paths and decisions as one HTML file
-    Report(Box<html::Html>),
+    Report(Box<report::Html>),
     /// Give a policy's action in one state
     Act(act::Act),
     /// Write a policy as an ONNX file
@@ -143,5 +143,5 @@ fn block_on(command: impl Future<Output = Result<()>>) -> Result<ExitCode> {
 fn completions(shell: Shell) -> Result<()> {
     let mut script = Vec::new();
     clap_complete::generate(shell, &mut Command::command(), "costate", &mut script);
-    report::print(String::from_utf8(script)?.trim_end())
+    output::print(String::from_utf8(script)?.trim_end())
 }

@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 
 use super::{
     options::Parameters,
-    report::{Format, Report, assignments, listed, named_values, number},
+    output::{Format, Report, assignments, listed, named_values, number},
     service::Target,
 };
 

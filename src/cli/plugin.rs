@@ -10,7 +10,7 @@ use costate::{
 
 use super::{
     models,
-    report::{Format, Report},
+    output::{Format, Report},
     service::Remote,
 };
 

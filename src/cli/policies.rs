@@ -7,7 +7,7 @@ use serde_json::json;
 
 use super::{
     models,
-    report::{Format, Report, assignments, number, timestamp},
+    output::{Format, Report, assignments, number, timestamp},
     service::Target,
 };
 

@@ -6,7 +6,7 @@ use serde_json::json;
 
 use super::{
     estimate,
-    report::{Format, Report, timestamp},
+    output::{Format, Report, timestamp},
     sampling::Sampling,
     service::Target,
 };

@@ -15,7 +15,7 @@ use tokio::signal::unix::{SignalKind, signal};
 use super::{
     logging::LogFormat,
     options::seconds,
-    report,
+    output,
     service::{Local, total_memory},
 };
 
@@ -119,10 +119,10 @@ impl Serve {
         let shutdown = signals(access.clone())?;
 
         for listener in &listeners {
-            report::print(format_args!("listening on {listener}"))?;
+            output::print(format_args!("listening on {listener}"))?;
         }
         if let Some(listener) = &monitor {
-            report::print(format_args!("metrics on {listener}"))?;
+            output::print(format_args!("metrics on {listener}"))?;
         }
         let (drain, preloads) = (self.drain, !self.attached);
         let server = Server { service, listeners, monitor, access, drain, preloads };

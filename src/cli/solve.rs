@@ -11,8 +11,8 @@ use costate::{
 use super::{
     act, evaluate, jobs,
     options::{Hardware, Model},
+    output::{Format, Report},
     policies,
-    report::{Format, Report},
     service::Target,
     settings::Settings,
 };

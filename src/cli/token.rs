@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use anyhow::Result;
 use costate::access::{Role, issue_token};
 
-use super::report::{Format, Report};
+use super::output::{Format, Report};
 
 #[derive(clap::Args)]
 pub struct Token {

@@ -10,7 +10,7 @@ use costate::grpc::{
 use print::Simulated;
 
 use super::{
-    options::Hardware, progress::Bar, report::Format, scenario::Scenario, service::Target,
+    options::Hardware, output::Format, progress::Bar, scenario::Scenario, service::Target,
 };
 
 /// The paths to print, unless a backtest has its own number.

@@ -6,7 +6,7 @@ use anyhow::Result;
 use costate::grpc::proto::{Legend, Quantity, Snapshot};
 use serde_json::{Value, json};
 
-use crate::cli::report::{Report, rounded};
+use crate::cli::output::{Report, rounded};
 
 /// All that Simulate sent.
 pub struct Simulated {
