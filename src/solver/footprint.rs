@@ -123,7 +123,9 @@ impl<'a> Sizes<'a> {
         let resumed =
             3.0 * self.policy + self.value + self.passes * (fits * self.policy + self.value);
         let by_date = (policies * self.policy + 4.0 * self.value).max(resumed) + 8.0 * self.width;
-        self.dates * by_date + (8.0 + 2.0 * shards) * (self.policy + self.value)
+        // Fits wait in memory for the next checkpoint, and are copied to be written.
+        let unsaved = 2.0 * (self.policy + self.value);
+        self.dates * (by_date + unsaved) + (8.0 + 2.0 * shards) * (self.policy + self.value)
     }
 
     /// The user's data, of which each program that steps the model has a copy.
