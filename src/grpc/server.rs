@@ -69,7 +69,7 @@ impl Server {
             Ok(tokio::spawn(monitor.run(listener)))
         });
         let monitor = monitor.transpose()?;
-        service.jobs.dispatch();
+        service.jobs.start();
 
         let accepting = async {
             loop {

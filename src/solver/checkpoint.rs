@@ -7,7 +7,10 @@
 use std::{
     collections::HashMap,
     mem,
-    sync::{Mutex, MutexGuard, PoisonError},
+    sync::{
+        Mutex, MutexGuard, PoisonError,
+        atomic::{AtomicU64, Ordering::Relaxed},
+    },
 };
 
 use serde::{Deserialize, Serialize};
@@ -18,17 +21,20 @@ use crate::{Error, Result, engine::Draw, envelope::Envelope};
 const ENVELOPE: Envelope = Envelope { kind: "checkpoint", magic: b"COSTATEC", version: 1 };
 
 /// The fits of earlier runs, and those that this one has made. Another thread may take the latter
-/// at any time, and should: until then they stay in memory.
+/// at any time, and should: until then they stay in memory. It serves one run.
 #[derive(Default)]
 pub struct Checkpoint {
     earlier: Mutex<Fits>,
     new: Mutex<Fits>,
+    fits_begun: AtomicU64,
+    skipped_steps: AtomicU64,
 }
 
 type Fits = HashMap<Fingerprint, Fit>;
 
-/// Identifies a fit by its random numbers, its start, and that start's loss on each input. So a run
-/// that differs in any way, as on other hardware, finds nothing from that point on.
+/// Identifies a fit by its place in the run, and by a checksum of its random numbers, its start and
+/// that start's losses. So a run that goes another way, as on other hardware, finds nothing from
+/// that point on.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, Deserialize, Serialize)]
 pub(super) struct Fingerprint(u64, u32);
 
@@ -49,21 +55,28 @@ impl Checkpoint {
         Ok(())
     }
 
+    /// The gradient steps that earlier runs have spared this one so far.
+    pub fn skipped_steps(&self) -> u64 {
+        self.skipped_steps.load(Relaxed)
+    }
+
+    /// Identifies the run's next fit.
+    pub(super) fn begin_fit(&self, start: &Candidate, draw: Draw) -> Fingerprint {
+        let mut checksum = crc32fast::Hasher::new();
+        checksum.update(&draw.iteration.to_le_bytes());
+        checksum.update(bytemuck::cast_slice(&start.weights));
+        checksum.update(bytemuck::cast_slice(&start.losses));
+        Fingerprint(self.fits_begun.fetch_add(1, Relaxed), checksum.finalize())
+    }
+
     pub(super) fn recall(&self, fingerprint: Fingerprint) -> Option<Fit> {
-        lock(&self.earlier).remove(&fingerprint)
+        let fit = lock(&self.earlier).remove(&fingerprint)?;
+        self.skipped_steps.fetch_add(fit.course.taken as u64, Relaxed);
+        Some(fit)
     }
 
     pub(super) fn note(&self, fingerprint: Fingerprint, fit: Fit) {
         lock(&self.new).insert(fingerprint, fit);
-    }
-}
-
-impl Fingerprint {
-    pub fn of(start: &Candidate, draw: Draw) -> Self {
-        let mut checksum = crc32fast::Hasher::new();
-        checksum.update(bytemuck::cast_slice(&start.weights));
-        checksum.update(bytemuck::cast_slice(&start.losses));
-        Self(draw.iteration, checksum.finalize())
     }
 }
 

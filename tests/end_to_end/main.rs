@@ -9,6 +9,7 @@ mod docs;
 mod doctor;
 mod estimates;
 mod footprint;
+mod format;
 mod jobs;
 mod limits;
 mod memory;

@@ -6,6 +6,7 @@ mod accuracy;
 mod acting;
 mod battery;
 mod budgets;
+mod checkpoints;
 mod choices;
 mod constraints;
 mod contexts;

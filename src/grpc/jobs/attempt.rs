@@ -68,7 +68,11 @@ async fn train(jobs: &Jobs, job: &Arc<Job>) -> Result<Policy> {
         return training.await;
     };
     note_fruitless_runs(spool, job, job.record().fruitless_runs + 1).await?;
-    with_checkpoints(jobs, job, spool, &checkpoint, training).await
+    let policy = with_checkpoints(jobs, job, spool, &checkpoint, training).await?;
+    if let skipped @ 1.. = checkpoint.skipped_steps() {
+        tracing::info!(skipped, steps = policy.provenance.steps, "trained from a checkpoint");
+    }
+    Ok(policy)
 }
 
 async fn with_checkpoints(

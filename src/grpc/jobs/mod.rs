@@ -5,6 +5,7 @@
 mod attempt;
 mod queue;
 mod record;
+mod slot;
 mod spool;
 mod watch;
 
@@ -22,7 +23,10 @@ use queue::{Job, Queue};
 pub(super) use record::Record;
 use record::{Outcome, View};
 use spool::Spool;
-use tokio::sync::{Mutex as Turns, watch::Sender};
+use tokio::{
+    sync::{Mutex as Turns, watch::Sender},
+    time::sleep,
+};
 use tokio_util::sync::CancellationToken;
 use tonic::Status;
 use tracing::Instrument;
@@ -30,6 +34,10 @@ pub(super) use watch::{JobEvents, Watcher};
 
 use super::{proto, workers::panicked};
 use crate::{Error, Result, store::Store};
+
+/// The pause between looks for jobs that have no server. They are taken at the second look, so a
+/// server that is restarted at once keeps its own, and its clients find them where they left them.
+const TAKEOVER_INTERVAL: Duration = Duration::from_secs(5);
 
 /// How much training a service takes on.
 #[derive(Clone, Debug)]
@@ -42,7 +50,7 @@ pub struct JobOptions {
     pub memory: u64,
     /// Where jobs are kept. Without it, they end with the process.
     pub folder: Option<PathBuf>,
-    /// The most work that a crash may lose.
+    /// How often a training saves the rounds of steps that it has finished.
     pub checkpoint_interval: Duration,
 }
 
@@ -59,7 +67,7 @@ pub(super) struct Jobs {
 }
 
 impl Jobs {
-    /// Takes over the jobs that earlier servers left. They wait for [`dispatch`](Self::dispatch).
+    /// Takes over the jobs that earlier servers left. They wait for [`start`](Self::start).
     pub fn open(options: JobOptions, store: Arc<Store>) -> Result<Arc<Self>> {
         let (spool, records) = options.folder.as_deref().map(Spool::open).transpose()?.unzip();
         let (mut queue, stopping) = (Queue::default(), CancellationToken::new());
@@ -70,11 +78,20 @@ impl Jobs {
         Ok(Arc::new(Self { options, store, spool, queue, admission, stopping, busy }))
     }
 
+    /// Runs the jobs that are waiting, and from now on those of any server that goes away.
+    pub fn start(self: &Arc<Self>) {
+        self.dispatch();
+        let jobs = self.clone();
+        tokio::spawn(async move { jobs.stopping.run_until_cancelled(jobs.take_over()).await });
+    }
+
     /// The job that this request has already made, if any. Fails if there is none and no room.
     pub fn find_or_check_room(&self, id: &str, digest: &str) -> Result<Option<Watcher>> {
         let (queue, most) = (self.queue(), self.options.queue);
         match queue.get(id) {
-            Some(job) if job.digest == digest => Ok(Some(self.watcher(job))),
+            Some(job) if job.digest == digest || job.record().is_unreadable() => {
+                Ok(Some(self.watcher(job)))
+            }
             Some(_) => Err(Error::reused_request(id)),
             None if self.stopping.is_cancelled() => Err(Error::Cancelled),
             None if most == 0 => Err(Error::Unsupported("this server does not train".into())),
@@ -98,6 +115,7 @@ impl Jobs {
             if let Some(earlier) = jobs.find_or_check_room(&record.job.id, &record.digest)? {
                 return Ok(earlier);
             }
+            let record = record.accepted();
             let work = match &jobs.spool {
                 Some(spool) => spool.create(&record, work).await.map(|()| None)?,
                 None => Some(work),
@@ -130,8 +148,14 @@ impl Jobs {
         self.watcher(&job).ended().await
     }
 
+    /// Takes no more jobs, and waits until the running ones have saved their work.
+    pub async fn stop(&self) {
+        self.stopping.cancel();
+        self.busy.closed().await;
+    }
+
     /// Starts the jobs whose turn has come.
-    pub fn dispatch(self: &Arc<Self>) {
+    fn dispatch(self: &Arc<Self>) {
         let mut queue = self.queue();
         while !self.stopping.is_cancelled()
             && let Some(job) = queue.next(&self.options)
@@ -141,10 +165,24 @@ impl Jobs {
         queue.report();
     }
 
-    /// Takes no more jobs, and waits until the running ones have saved their work.
-    pub async fn stop(&self) {
-        self.stopping.cancel();
-        self.busy.closed().await;
+    async fn take_over(self: &Arc<Self>) {
+        let Some(spool) = &self.spool else { return };
+        let mut watched = Vec::new();
+        loop {
+            sleep(TAKEOVER_INTERVAL).await;
+            let _turn = self.admission.lock().await;
+            let records;
+            (records, watched) = (spool.adopt(watched).await)
+                .inspect_err(|error| tracing::debug!(%error, "cannot look for jobs to take over"))
+                .unwrap_or_default();
+            for record in records {
+                if !record.has_ended() {
+                    tracing::info!(job = record.job.id, "taken over");
+                }
+                self.queue().add(Job::new(record, None, &self.stopping));
+            }
+            self.dispatch();
+        }
     }
 
     /// Does a job's work in a task of its own, records how that ended, and starts the next.
@@ -184,7 +222,8 @@ impl Jobs {
         let forgotten = self.queue().retire(Job::new(record.clone(), None, &self.stopping));
         job.view.send_replace(View { record, outcome: Some(outcome) });
         self.dispatch();
-        if let Some((spool, id)) = self.spool.as_ref().zip(forgotten) {
+        let Some(spool) = &self.spool else { return };
+        for id in forgotten {
             _ = spool.remove(&id).await.inspect_err(|error| tracing::warn!(%error));
         }
     }

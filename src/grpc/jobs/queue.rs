@@ -20,6 +20,8 @@ use crate::{
 
 /// How many jobs are remembered after their end.
 const MAX_ENDED: usize = 1000;
+/// After so many fruitless runs a job runs alone, so that it is blamed for no other's crashes.
+const SUSPICIOUS_RUNS: u32 = 3;
 
 #[derive(Default)]
 pub(super) struct Queue {
@@ -42,9 +44,13 @@ pub(super) struct Job {
 }
 
 impl Queue {
+    /// A job that cannot be read is never forgotten: its files may serve another build.
     pub fn add(&mut self, job: Arc<Job>) {
-        let has_ended = job.view.borrow().record.has_ended();
-        (if has_ended { &mut self.ended } else { &mut self.waiting }).push_back(job.id.clone());
+        match &job.view.borrow().record {
+            record if record.is_unreadable() => {}
+            record if record.has_ended() => self.ended.push_back(job.id.clone()),
+            _ => self.waiting.push_back(job.id.clone()),
+        }
         self.jobs.insert(job.id.clone(), job);
     }
 
@@ -65,14 +71,17 @@ impl Queue {
     }
 
     pub fn unfinished(&self) -> usize {
-        self.jobs.len() - self.ended.len()
+        self.waiting.len() + self.running.len()
     }
 
     /// Takes the oldest waiting job, if there is room for it. Later ones never overtake it, or a
     /// large job could wait for ever.
     pub fn next(&mut self, limits: &JobOptions) -> Option<Arc<Job>> {
         let job = self.jobs[self.waiting.front()?].clone();
-        let bytes = job.view.borrow().record.job.memory_bytes;
+        let bytes = match &job.view.borrow().record {
+            record if record.fruitless_runs >= SUSPICIOUS_RUNS => limits.memory,
+            record => record.job.memory_bytes,
+        };
         let fits = self.reserved().saturating_add(bytes) <= limits.memory;
         if !self.running.is_empty() && (self.running.len() >= limits.at_once.get() || !fits) {
             return None;
@@ -87,14 +96,13 @@ impl Queue {
         place.and_then(|place| self.waiting.remove(place)).is_some()
     }
 
-    /// Puts a job's final record in its place. Returns the id of one that is forgotten for it.
-    pub fn retire(&mut self, job: Arc<Job>) -> Option<String> {
+    /// Puts a job's final record in its place. Returns the ids of those forgotten for it.
+    pub fn retire(&mut self, job: Arc<Job>) -> Vec<String> {
         telemetry::job_ended(&job.view.borrow().record.job);
         self.running.remove(&job.id);
         self.add(job);
-        let oldest = (self.ended.len() > MAX_ENDED).then(|| self.ended.pop_front())??;
-        self.jobs.remove(&oldest);
-        Some(oldest)
+        let excess = self.ended.len().saturating_sub(MAX_ENDED);
+        self.ended.drain(..excess).inspect(|id| _ = self.jobs.remove(id)).collect()
     }
 
     pub fn report(&self) {
@@ -146,43 +154,65 @@ impl Job {
 
 #[cfg(test)]
 mod tests {
-    use std::time::Duration;
+    use std::{num::NonZeroUsize, time::Duration};
 
     use super::*;
 
-    fn job(id: usize, memory_bytes: u64, state: proto::JobState) -> Arc<Job> {
-        let mut job = proto::Job { id: id.to_string(), memory_bytes, ..Default::default() };
-        job.set_state(state);
-        Job::new(Record { job, ..Default::default() }, None, &CancellationToken::new())
+    const LIMITS: JobOptions = JobOptions {
+        at_once: NonZeroUsize::new(2).unwrap(),
+        queue: 10,
+        memory: 10,
+        folder: None,
+        checkpoint_interval: Duration::MAX,
+    };
+
+    fn record(id: usize, memory_bytes: u64) -> Record {
+        let job = proto::Job { id: id.to_string(), memory_bytes, ..Default::default() };
+        Record::new(job, String::new()).accepted()
+    }
+
+    fn job(record: Record) -> Arc<Job> {
+        Job::new(record, None, &CancellationToken::new())
+    }
+
+    fn end(queue: &mut Queue, id: usize) -> Vec<String> {
+        queue.retire(job(record(id, 0).ended(&Ok(Box::default()))))
+    }
+
+    fn started(queue: &mut Queue) -> Vec<String> {
+        std::iter::from_fn(|| queue.next(&LIMITS)).map(|job| job.id.clone()).collect()
     }
 
     #[test]
     fn jobs_start_in_order_as_turns_and_memory_allow() {
-        let limits = JobOptions {
-            at_once: 2.try_into().unwrap(),
-            queue: 10,
-            memory: 10,
-            folder: None,
-            checkpoint_interval: Duration::MAX,
-        };
         let mut queue = Queue::default();
         for (id, bytes) in [6, 6, 1, 1].into_iter().enumerate() {
-            queue.add(job(id, bytes, proto::JobState::Queued));
+            queue.add(job(record(id, bytes)));
         }
-        let started = |queue: &mut Queue| -> Vec<_> {
-            std::iter::from_fn(|| queue.next(&limits)).map(|job| job.id.clone()).collect()
-        };
         assert_eq!(started(&mut queue), ["0"]);
-        queue.retire(job(0, 6, proto::JobState::Succeeded));
+        end(&mut queue, 0);
         assert_eq!(started(&mut queue), ["1", "2"]);
         assert_eq!(queue.unfinished(), 3);
     }
 
     #[test]
-    fn only_the_latest_ends_are_remembered() {
+    fn a_job_that_may_be_killing_the_server_runs_alone() {
         let mut queue = Queue::default();
-        let retire = |id| queue.retire(job(id, 0, proto::JobState::Failed));
-        assert_eq!((0..MAX_ENDED + 2).filter_map(retire).collect::<Vec<_>>(), ["0", "1"]);
-        assert_eq!((queue.list().len(), queue.unfinished()), (MAX_ENDED, 0));
+        for (id, fruitless_runs) in [0, SUSPICIOUS_RUNS, 0].into_iter().enumerate() {
+            queue.add(job(Record { fruitless_runs, ..record(id, 1) }));
+        }
+        for id in 0..3 {
+            assert_eq!(started(&mut queue), [id.to_string()]);
+            end(&mut queue, id);
+        }
+    }
+
+    #[test]
+    fn only_the_latest_ends_are_remembered_and_any_job_that_cannot_be_read() {
+        let mut queue = Queue::default();
+        queue.add(job(Record::unreadable(Error::Corrupt("it has format 2".into()))));
+        let forgotten: Vec<_> = (0..MAX_ENDED + 2).flat_map(|id| end(&mut queue, id)).collect();
+        assert_eq!(forgotten, ["0", "1"]);
+        assert_eq!((queue.list().len(), queue.unfinished()), (MAX_ENDED + 1, 0));
     }
 }

@@ -5,6 +5,7 @@ use std::time::SystemTime;
 use tonic::{Code, Status};
 
 use crate::{
+    Error,
     grpc::proto::{self, JobState},
     store::Receipt,
 };
@@ -31,11 +32,24 @@ pub(super) struct View {
 pub(super) type Outcome = Result<Box<proto::Policy>, Status>;
 
 impl Record {
-    /// The record of a job that is accepted now.
-    pub fn new(mut job: proto::Job, digest: String) -> Self {
-        job.set_state(JobState::Queued);
-        job.submit_time = Some(SystemTime::now().into());
+    /// The record of a job that is yet to be accepted.
+    pub fn new(job: proto::Job, digest: String) -> Self {
         Self { job, digest, fruitless_runs: 0 }
+    }
+
+    /// Stands for a record that is damaged or of a newer format. It shows as a job that failed.
+    pub(super) fn unreadable(error: Error) -> Self {
+        Self::default().ended(&Err(error.into()))
+    }
+
+    pub(super) fn is_unreadable(&self) -> bool {
+        self.has_ended() && self.job.submit_time.is_none()
+    }
+
+    pub(super) fn accepted(mut self) -> Self {
+        self.job.set_state(JobState::Queued);
+        self.job.submit_time = Some(SystemTime::now().into());
+        self
     }
 
     pub fn receipt(&self) -> Receipt {

@@ -6,12 +6,9 @@
 //! SLOT/ID/work          what to train, until the job ends
 //! SLOT/ID/checkpoint-N  the parts of its checkpoint, until then too
 //! ```
-//!
-//! A server takes the first slot that is free, and moves into it the jobs of all other free ones. So
-//! a job has one owner, and needs no particular server to come back.
 
 use std::{
-    fs::{self, File, TryLockError},
+    fs::{self, File},
     io::{self, ErrorKind, Write},
     path::{Path, PathBuf},
     sync::Arc,
@@ -20,12 +17,14 @@ use std::{
 use prost::Message;
 use tempfile::NamedTempFile;
 
-use super::Record;
+use super::{
+    Record,
+    slot::{Slot, entries, file_name},
+};
 use crate::{
     Error, Result,
     envelope::Envelope,
     grpc::proto::{self, JobState},
-    name,
     priority::LowRuntime,
     solver::Checkpoint,
 };
@@ -33,18 +32,22 @@ use crate::{
 const ENVELOPE: Envelope = Envelope { kind: "job file", magic: b"COSTATEJ", version: 1 };
 const RECORD: &str = "job";
 const WORK: &str = "work";
+const PART: &str = "checkpoint-";
 
 pub(super) struct Spool {
-    slot: PathBuf,
-    _lock: File,
+    slot: Arc<Slot>,
     threads: LowRuntime,
 }
 
 impl Spool {
-    /// Takes a slot, and gives the records of its jobs in order of arrival.
+    /// Takes a slot and all jobs that have no server, and gives their records in order of arrival.
     pub fn open(folder: &Path) -> Result<(Self, Vec<Record>)> {
-        let opened = claim(folder).and_then(|(slot, lock)| Ok((records(&slot)?, slot, lock)));
-        let (mut records, slot, lock) = opened.map_err(|error| {
+        let opened = Slot::claim(folder).and_then(|slot| {
+            let mut records: Vec<_> = slot.jobs()?.iter().filter_map(|job| load(job)).collect();
+            records.extend(gather(&slot, &slot.abandoned()?));
+            Ok((records, slot))
+        });
+        let (mut records, slot) = opened.map_err(|error| {
             Error::Unsupported(format!(
                 "cannot keep jobs in {}: {error}. Give --jobs-dir, or --queue 0 if this server \
                  need not train",
@@ -52,11 +55,26 @@ impl Spool {
             ))
         })?;
         records.sort_by_key(Record::place);
-        Ok((Self { slot, _lock: lock, threads: LowRuntime::new("jobs")? }, records))
+        Ok((Self { slot: slot.into(), threads: LowRuntime::new("jobs")? }, records))
+    }
+
+    /// Takes the jobs of those `watched` slots that still have no server. Also gives the slots that
+    /// have none now, to be watched next.
+    pub async fn adopt(&self, watched: Vec<PathBuf>) -> Result<(Vec<Record>, Vec<PathBuf>)> {
+        let own = self.slot.clone();
+        let adopting = self.threads.spawn_blocking(move || {
+            let mut slots = own.abandoned().map_err(Error::internal)?;
+            let abandoned = slots.iter().map(|slot| slot.path.clone()).collect();
+            slots.retain(|slot| watched.contains(&slot.path));
+            let mut records = gather(&own, &slots);
+            records.sort_by_key(Record::place);
+            Ok((records, abandoned))
+        });
+        adopting.await.map_err(Error::internal)?
     }
 
     pub async fn create(&self, record: &Record, work: proto::TrainRequest) -> Result<()> {
-        let (record, slot) = (record.clone(), self.slot.clone());
+        let (record, slot) = (record.clone(), self.slot.path.clone());
         self.within(&record.job.id.clone(), move |folder| {
             fs::create_dir(folder)?;
             let written = write(folder, WORK, &seal(&work))
@@ -77,12 +95,10 @@ impl Spool {
         let span = tracing::Span::current();
         let resuming = self.within(id, move |folder| {
             let (_span, checkpoint) = (span.enter(), Checkpoint::default());
-            for file in parts(folder) {
-                match checkpoint.restore_part(&fs::read(&file)?) {
-                    Ok(()) => tracing::debug!(file = %file.display(), "resuming"),
-                    Err(error) => {
-                        tracing::warn!(file = %file.display(), %error, "redoing its work")
-                    }
+            for file in parts(folder)?.into_iter().map(|number| folder.join(part(number))) {
+                let bytes = fs::read(&file).map_err(Error::internal);
+                if let Err(error) = bytes.and_then(|bytes| checkpoint.restore_part(&bytes)) {
+                    tracing::warn!(file = %file.display(), %error, "redoing its work");
                 }
             }
             Ok(read(&folder.join(WORK)).map(|work| (work, checkpoint.into())))
@@ -94,7 +110,8 @@ impl Spool {
     pub async fn save_checkpoint(&self, id: &str, checkpoint: Arc<Checkpoint>) -> Result<bool> {
         self.within(id, move |folder| {
             let Some(bytes) = checkpoint.take_part() else { return Ok(false) };
-            write(folder, &part(parts(folder).count()), &bytes).map(|()| true)
+            let next = parts(folder)?.last().map_or(0, |last| last + 1);
+            write(folder, &part(next), &bytes).map(|()| true)
         })
         .await
     }
@@ -124,7 +141,7 @@ impl Spool {
         id: &str,
         work: impl FnOnce(&Path) -> io::Result<T> + Send + 'static,
     ) -> Result<T> {
-        let folder = self.slot.join(id);
+        let folder = self.slot.path.join(id);
         let working = self.threads.spawn_blocking(move || {
             work(&folder).map_err(|error| {
                 Error::internal(format_args!(
@@ -137,73 +154,42 @@ impl Spool {
     }
 }
 
-/// Locks the first free slot, and gathers in it the jobs that no server owns.
-fn claim(folder: &Path) -> io::Result<(PathBuf, File)> {
-    let slots = (0..).map(|number: u32| folder.join(number.to_string()));
-    let mut free = slots.filter_map(|slot| lock(&slot).transpose().map(|lock| Ok((slot, lock?))));
-    let first: io::Result<_> = free.next().expect("the slots have no end");
-    let (own, own_lock) = first?;
-    for slot in entries(folder)? {
-        let is_slot = file_name(&slot).parse::<u32>().is_ok() && slot != own;
-        let Some(_lock) = (if is_slot { lock(&slot)? } else { None }) else { continue };
-        for job in job_folders(&slot)? {
-            // One that two servers were both given stays where it is.
-            let target = own.join(file_name(&job));
-            if !target.exists() {
-                fs::rename(job, target)?;
-            }
-        }
+/// Moves the jobs of other slots into `own`. One that cannot be moved waits for the next look.
+fn gather(own: &Slot, others: &[Slot]) -> Vec<Record> {
+    let complain = |error: &io::Error| tracing::warn!(%error, "a job cannot be taken over");
+    let jobs = others.iter().flat_map(|slot| slot.jobs().inspect_err(complain).unwrap_or_default());
+    jobs.filter_map(|job| load(&own.take(&job).inspect_err(complain).ok()??)).collect()
+}
+
+/// The record in a job's folder. A folder with none is removed, as its job was never accepted.
+fn load(folder: &Path) -> Option<Record> {
+    let file = folder.join(RECORD);
+    if matches!(file.try_exists(), Ok(false)) {
+        _ = fs::remove_dir_all(folder);
+        return None;
     }
-    for made in own.ancestors().take(3).filter(|made| made.is_dir()) {
-        File::open(made)?.sync_all()?;
+    let mut record = read(&file).unwrap_or_else(|error| {
+        tracing::error!(%error, "a job cannot be resumed");
+        Record::unreadable(error)
+    });
+    record.job.id = file_name(folder).to_owned();
+    if !record.has_ended() {
+        record.job.set_state(JobState::Queued);
+        record.job.progress = None;
     }
-    Ok((own, own_lock))
+    Some(record)
 }
 
-fn lock(slot: &Path) -> io::Result<Option<File>> {
-    fs::create_dir_all(slot)?;
-    let file = File::create(slot.join(".lock"))?;
-    match file.try_lock() {
-        Err(TryLockError::WouldBlock) => Ok(None),
-        locked => Ok(locked.map(|()| Some(file))?),
-    }
+fn part(number: u64) -> String {
+    format!("{PART}{number}")
 }
 
-/// A job whose record is damaged counts as failed. One with no record was never accepted.
-fn records(slot: &Path) -> io::Result<Vec<Record>> {
-    let mut records = Vec::new();
-    for folder in job_folders(slot)? {
-        let file = folder.join(RECORD);
-        if !file.try_exists()? {
-            fs::remove_dir_all(&folder)?;
-            continue;
-        }
-        let mut record = read(&file).unwrap_or_else(|error| {
-            tracing::error!(%error, "a job cannot be resumed");
-            Record::default().ended(&Err(error.into()))
-        });
-        record.job.id = file_name(&folder).to_owned();
-        if !record.has_ended() {
-            record.job.set_state(JobState::Queued);
-            record.job.progress = None;
-        }
-        records.push(record);
-    }
-    Ok(records)
-}
-
-fn job_folders(slot: &Path) -> io::Result<Vec<PathBuf>> {
-    let mut folders = entries(slot)?;
-    folders.retain(|folder| name::check("job", file_name(folder)).is_ok() && folder.is_dir());
-    Ok(folders)
-}
-
-fn part(number: usize) -> String {
-    format!("checkpoint-{number}")
-}
-
-fn parts(folder: &Path) -> impl Iterator<Item = PathBuf> {
-    (0..).map(|number| folder.join(part(number))).take_while(|file| file.exists())
+/// The numbers of a checkpoint's parts, in order.
+fn parts(folder: &Path) -> io::Result<Vec<u64>> {
+    let number = |file: &PathBuf| file_name(file).strip_prefix(PART)?.parse().ok();
+    let mut numbers: Vec<_> = entries(folder)?.iter().filter_map(number).collect();
+    numbers.sort_unstable();
+    Ok(numbers)
 }
 
 fn seal(message: &impl Message) -> Vec<u8> {
@@ -228,12 +214,4 @@ fn write(folder: &Path, name: &str, bytes: &[u8]) -> io::Result<()> {
     file.as_file().sync_all()?;
     file.persist(folder.join(name))?;
     File::open(folder)?.sync_all()
-}
-
-fn entries(folder: &Path) -> io::Result<Vec<PathBuf>> {
-    fs::read_dir(folder)?.map(|entry| Ok(entry?.path())).collect()
-}
-
-fn file_name(path: &Path) -> &str {
-    path.file_name().and_then(|name| name.to_str()).unwrap_or_default()
 }

@@ -20,7 +20,7 @@ pub use optimizer::schedule;
 pub use subject::Subject;
 pub use trainee::Trainee;
 
-use super::{Stop, checkpoint::Fingerprint, job::Job};
+use super::{Stop, job::Job};
 use crate::{
     Error, Result,
     engine::{Draw, Launch, Purpose, Runner},
@@ -139,7 +139,7 @@ impl<'a> Objective<'a> {
         self.gradient.set_weights(LIMIT, 0, &[GRADIENT_LIMIT * spread])?;
         let (steps, first_rate) = self.subject.first_round(job, task.is_cold, best.weights.len());
         let mut course = Course { taken: 0, steps, rate: first_rate, end: None };
-        let memory = job.checkpoint.map(|kept| (kept, Fingerprint::of(&best, validation.draw)));
+        let memory = job.checkpoint.map(|kept| (kept, kept.begin_fit(&best, validation.draw)));
         if let Some(fit) = memory.and_then(|(kept, this)| kept.recall(this)) {
             job.skip_steps(fit.course.taken)?;
             (best, course) = (self.price(task, fit.weights, validation)?, fit.course);

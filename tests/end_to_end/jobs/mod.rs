@@ -1,5 +1,13 @@
 //! The life of trainings and evaluations.
 
+mod calls;
+mod disk;
+mod kills;
+mod queue;
+mod recovery;
+mod requests;
+mod soak;
+
 use costate::{grpc::proto::train_response::Event, store::Store};
 use rustix::process::Signal;
 use serde_json::json;
