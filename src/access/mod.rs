@@ -3,15 +3,18 @@
 
 mod tls;
 mod tokens;
+mod visitor;
 
 use std::{path::PathBuf, sync::Arc};
 
 use arc_swap::ArcSwap;
 pub use tls::Audience;
-use tls::Tls;
-use tokens::Tokens;
+use tls::{Chain, Tls};
 pub use tokens::issue_token;
+use tokens::{Hash, Tokens};
+use tokio::sync::watch;
 use tokio_rustls::TlsAcceptor;
+pub use visitor::Visitor;
 
 use crate::{Error, Result};
 
@@ -56,6 +59,7 @@ pub struct AccessFiles {
 pub struct Access {
     files: AccessFiles,
     rules: ArcSwap<Rules>,
+    reloads: watch::Sender<()>,
 }
 
 #[derive(Default)]
@@ -78,17 +82,18 @@ pub enum Caller {
 impl Access {
     /// Reads the files.
     pub fn open(files: AccessFiles) -> Result<Self> {
-        let access = Self { files, rules: ArcSwap::default() };
+        let access = Self { files, ..Self::default() };
         access.reload().map(|()| access)
     }
 
-    /// Reads them again, for new connections and calls. After an error, the old rules hold.
+    /// Reads them again, for open connections too. After an error, the old rules hold.
     pub fn reload(&self) -> Result<()> {
         let AccessFiles { identity, clients, tokens } = &self.files;
         let authorities = clients.as_ref().map(|(file, _)| file.as_path());
         let tls = identity.as_ref().map(|(chain, key)| Tls::read(chain, key, authorities));
         let tokens = tokens.as_deref().map(Tokens::read);
         self.rules.store(Arc::new(Rules { tls: tls.transpose()?, tokens: tokens.transpose()? }));
+        self.reloads.send_replace(());
         Ok(())
     }
 
@@ -115,17 +120,14 @@ impl Access {
         Some(self.rules.load().tls.as_ref()?.acceptor(audience))
     }
 
-    /// The caller who sent this `authorization` header, over a connection that may have shown a
-    /// valid certificate. A token outranks a certificate, so a wrong one is never overlooked.
-    pub fn identify(&self, authorization: Option<&[u8]>, is_certified: bool) -> Caller {
-        if !self.authenticates() {
-            return Caller::Local;
-        }
-        match (authorization.zip(self.rules.load().tokens.as_ref()), &self.files.clients) {
-            (Some((header, tokens)), _) => tokens.identify(header),
-            (None, &Some((_, role))) if is_certified => Caller::Known(role),
-            _ if self.files.tokens.is_some() => Caller::Stranger("this server needs a token"),
-            _ => Caller::Stranger("this server needs a client certificate"),
-        }
+    /// What its certificates make a caller, if it came by TLS and the server asks for them.
+    fn certify(&self, chain: Option<&Chain>) -> Option<Caller> {
+        let (_, role) = self.files.clients.as_ref()?;
+        let verdict = self.rules.load().tls.as_ref()?.verify(chain?)?;
+        Some(verdict.map_or_else(Caller::Stranger, |()| Caller::Known(*role)))
+    }
+
+    fn role_of(&self, token: &Hash) -> Option<Role> {
+        self.rules.load().tokens.as_ref()?.role_of(token)
     }
 }

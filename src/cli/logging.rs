@@ -3,8 +3,10 @@
 use std::{
     io::{self, IsTerminal},
     panic,
+    process::ExitCode,
 };
 
+use anyhow::Result;
 use tracing_subscriber::EnvFilter;
 
 /// A client prints its job's failure itself, but only the log has an engine's warnings.
@@ -16,6 +18,19 @@ pub enum LogFormat {
     Text,
     /// One object on each line
     Json,
+}
+
+impl LogFormat {
+    /// Puts the error that ends a server in its JSON log, where a plain line would be dropped.
+    pub fn record(self, outcome: Result<ExitCode>) -> Result<ExitCode> {
+        match (self, outcome) {
+            (Self::Json, Err(error)) if tracing::enabled!(tracing::Level::ERROR) => {
+                tracing::error!(error = super::explain(&error), "the server cannot run");
+                Ok(ExitCode::FAILURE)
+            }
+            (_, outcome) => outcome,
+        }
+    }
 }
 
 /// Starts a server's log in this format, or with none a client's.

@@ -81,7 +81,10 @@ pub enum Command {
     /// Make a token for a client, and print it. The server's file gets only its hash
     Token(token::Token),
     /// Print a script that completes these commands in a shell
-    Completions { shell: Shell },
+    Completions {
+        /// The shell to write it for
+        shell: Shell,
+    },
     /// Try each device of this machine, and say why any does not work
     Doctor(doctor::Doctor),
     #[command(name = child::COMMAND, hide = true)]
@@ -92,7 +95,7 @@ impl Command {
     pub fn run(self) -> Result<ExitCode> {
         logging::start(if let Self::Serve(serve) = &self { Some(serve.log_format) } else { None });
         match self {
-            Self::Serve(command) => block_on(command.run()),
+            Self::Serve(command) => command.log_format.record(block_on(command.run())),
             Self::Check(command) => block_on(command.run()),
             Self::Solve(command) => block_on(command.run()),
             Self::Evaluate(command) => block_on(command.run()),

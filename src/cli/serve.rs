@@ -44,7 +44,8 @@ pub struct Serve {
     #[arg(long, conflicts_with = "jobs_dir")]
     attached: bool,
     /// How to write the log, which goes to standard error
-    #[arg(long, env = "COSTATE_LOG_FORMAT", default_value = "text", ignore_case = true)]
+    #[arg(long, env = "COSTATE_LOG_FORMAT", value_name = "FORMAT")]
+    #[arg(default_value = "text", ignore_case = true)]
     pub log_format: LogFormat,
     #[command(flatten)]
     jobs: Jobs,
@@ -102,6 +103,7 @@ impl Serve {
         }
         allow_many_sockets();
         let access = Arc::new(Access::open(self.guards.files())?);
+        let shutdown = signals(access.clone())?;
         let bind = async |address: &String| {
             let listener = Listener::bind(address, &access).await;
             listener.with_context(|| format!("cannot listen on {address}"))
@@ -116,7 +118,6 @@ impl Serve {
         let jobs = self.jobs.options(&self.local.store());
         let jobs = JobOptions { folder: jobs.folder.filter(|_| !self.attached), ..jobs };
         let service = self.local.service(jobs, or_half(self.policy_memory))?;
-        let shutdown = signals(access.clone())?;
 
         for listener in &listeners {
             output::print(format_args!("listening on {listener}"))?;

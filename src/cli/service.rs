@@ -46,6 +46,7 @@ pub struct Remote {
     server: Option<String>,
     /// A file with the token to show it [default: the token in COSTATE_TOKEN]
     #[arg(long, env = "COSTATE_TOKEN_FILE", value_name = "FILE")]
+    #[arg(hide_env_values = true)]
     token_file: Option<PathBuf>,
     /// Use TLS, and trust these authorities in place of the system's
     #[arg(long, env = "COSTATE_CA", value_name = "FILE")]

@@ -1,7 +1,11 @@
 //! One client type, for a service in another process or in this one.
 
-use std::{net::IpAddr, time::Duration};
+use std::{error::Error, io, iter, net::IpAddr, time::Duration};
 
+use tokio_rustls::rustls::{
+    self,
+    CertificateError::{BadSignature, UnknownIssuer},
+};
 use tonic::{
     body::Body,
     codegen::http::{HeaderValue, Request, Response, Uri, header::AUTHORIZATION},
@@ -31,13 +35,28 @@ pub struct Credentials {
 
 /// Why there is no connection.
 #[derive(Debug, thiserror::Error)]
-pub enum ConnectError {
-    /// The address, the network or the handshake failed.
-    #[error(transparent)]
-    Transport(#[from] transport::Error),
-    /// The token cannot be sent, or not safely.
-    #[error("{0}")]
-    Token(&'static str),
+#[error("{0}")]
+pub struct ConnectError(String);
+
+impl From<&str> for ConnectError {
+    fn from(reason: &str) -> Self {
+        Self(reason.to_owned())
+    }
+}
+
+/// Keeps the root cause, as those above it say only "transport error" in several ways.
+impl From<transport::Error> for ConnectError {
+    fn from(error: transport::Error) -> Self {
+        let causes = iter::successors(Some(&error as &dyn Error), |&cause| cause.source());
+        let root = causes.last().unwrap_or(&error);
+        match root.downcast_ref().and_then(io::Error::get_ref).and_then(|it| it.downcast_ref()) {
+            Some(rustls::Error::InvalidMessage(_)) => "the server does not use TLS".into(),
+            Some(rustls::Error::InvalidCertificate(UnknownIssuer | BadSignature)) => {
+                "the server's certificate is not from an authority that this client trusts".into()
+            }
+            _ => Self(root.to_string()),
+        }
+    }
 }
 
 /// Connects with no credentials.
@@ -50,21 +69,31 @@ pub async fn connect(address: &str) -> Result<Client, ConnectError> {
 pub async fn connect_with(address: &str, credentials: Credentials) -> Result<Client, ConnectError> {
     let Credentials { token, authorities, identity } = credentials;
     let is_unix = address.starts_with("unix:");
-    let scheme = match authorities.is_some() || identity.is_some() {
+    let has_certificates = authorities.is_some() || identity.is_some();
+    let scheme = match has_certificates {
         _ if is_unix || address.contains("://") => "",
         true => "https://",
         false => "http://",
     };
     let mut endpoint = Endpoint::from_shared(format!("{scheme}{address}"))?;
-    if endpoint.uri().scheme_str() == Some("https") {
-        let tls = ClientTlsConfig::new().domain_name(host(endpoint.uri())).timeout(CONNECT_TIMEOUT);
-        let tls = authorities.map_or(tls.clone().with_native_roots(), |it| tls.ca_certificate(it));
-        endpoint =
-            endpoint.tls_config(identity.into_iter().fold(tls, ClientTlsConfig::identity))?;
-    } else if token.is_some() && !is_unix && !is_loopback(host(endpoint.uri())) {
-        return Err(ConnectError::Token(
-            "a token goes to other machines only by TLS: use https://",
-        ));
+    let host = host(endpoint.uri());
+    match endpoint.uri().scheme_str() {
+        _ if is_unix => {}
+        Some("https") => {
+            let tls = ClientTlsConfig::new().domain_name(host).timeout(CONNECT_TIMEOUT);
+            let tls =
+                authorities.map_or(tls.clone().with_native_roots(), |it| tls.ca_certificate(it));
+            endpoint =
+                endpoint.tls_config(identity.into_iter().fold(tls, ClientTlsConfig::identity))?;
+        }
+        Some("http") if has_certificates => {
+            return Err("certificates need TLS: use https://".into());
+        }
+        Some("http") if token.is_some() && !is_loopback(host) => {
+            return Err("a token goes to other machines only by TLS: use https://".into());
+        }
+        Some("http") => {}
+        _ => return Err("expected HOST:PORT, https://HOST:PORT or unix:PATH".into()),
     }
     let header = token.as_deref().map(bearer).transpose()?;
     let channel = endpoint.connect_timeout(CONNECT_TIMEOUT).connect().await?;
@@ -77,8 +106,9 @@ pub async fn connect_with(address: &str, credentials: Credentials) -> Result<Cli
 }
 
 fn bearer(token: &str) -> Result<HeaderValue, ConnectError> {
-    let mut header = HeaderValue::try_from(format!("Bearer {}", token.trim()))
-        .map_err(|_| ConnectError::Token("a token must be one line of text"))?;
+    let token = Some(token.trim()).filter(|token| !token.is_empty()).ok_or("the token is empty")?;
+    let mut header = HeaderValue::try_from(format!("Bearer {token}"))
+        .map_err(|_| "a token must be one line of text")?;
     header.set_sensitive(true);
     Ok(header)
 }

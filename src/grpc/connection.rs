@@ -1,24 +1,24 @@
 //! One client's connection: its handshake, and HTTP/2 behind the gate.
 
-use std::{
-    future::pending,
-    sync::{
-        Arc,
-        atomic::{AtomicBool, Ordering::Relaxed},
-    },
-    time::Duration,
-};
+use std::{future::pending, sync::Arc, time::Duration};
 
 use futures::FutureExt;
 use hyper::{rt::Executor, server::conn::http2};
 use hyper_util::{rt::TokioIo, server::graceful::Watcher, service::TowerToHyperService};
 use tokio::{runtime::Handle, sync::watch, time::sleep};
-use tonic::service::Routes;
+use tonic::{Status, service::Routes};
 
-use super::{gate::Gate, lane::Lane, listener::Socket};
-use crate::access::{Access, Audience};
+use super::{
+    gate::{Gate, MAX_CALLS},
+    lane::Lane,
+    listener::{Arrival, Socket, Stream},
+};
+use crate::access::{Access, Audience, Visitor};
 
 const MAX_CONNECTIONS: usize = 4096;
+/// How many more are kept for long enough to be told so. Any beyond are just closed.
+const MAX_SURPLUS: usize = 64;
+const REFUSAL_TIME: Duration = Duration::from_secs(5);
 /// Where credentials are needed, a connection that shows none in this time loses its place.
 const STRANGER_PATIENCE: Duration = Duration::from_secs(30);
 /// How many bytes a client may send before it must wait to be told to go on.
@@ -31,8 +31,9 @@ pub(super) struct Connections {
     pub access: Arc<Access>,
     /// The runtime for those that carry bulk data.
     pub slow: Handle,
-    /// These have a receiver for each connection, and for each call of any.
+    /// These have a receiver for each connection, for each past the limit, and for each call.
     pub open: watch::Sender<()>,
+    pub surplus: watch::Sender<()>,
     pub calls: watch::Sender<()>,
 }
 
@@ -46,57 +47,62 @@ struct Calls {
 impl Connections {
     /// Serves a socket until either side closes it, or `shutdown` does.
     pub fn spawn(&self, socket: Socket, shutdown: Watcher) {
-        if self.open.receiver_count() >= MAX_CONNECTIONS {
-            return tracing::warn!("a connection is refused, as {MAX_CONNECTIONS} are open");
+        let has_room = self.open.receiver_count() < MAX_CONNECTIONS;
+        if !has_room && self.surplus.receiver_count() >= MAX_SURPLUS {
+            return;
         }
-        let (lane, own_calls) = (Lane::new(self.slow.clone()), watch::Sender::new(()));
-        let calls = Calls { lane: lane.clone(), counts: [own_calls.clone(), self.calls.clone()] };
-        let is_vouched_for = Arc::new(AtomicBool::new(!self.access.authenticates()));
-        let gate = Gate {
-            routes: TowerToHyperService::new(self.routes.clone()),
-            access: self.access.clone(),
-            is_certified: false,
-            open: own_calls,
-            is_vouched_for: is_vouched_for.clone(),
-        };
-        let counted = self.open.subscribe();
+        let counted = if has_room { &self.open } else { &self.surplus }.subscribe();
+        let (lane, open) = (Lane::new(self.slow.clone()), watch::Sender::new(()));
+        let calls = Calls { lane: lane.clone(), counts: [open.clone(), self.calls.clone()] };
+        let routes = TowerToHyperService::new(self.routes.clone());
+        let arrival = socket.secure(self.access.clone(), Audience::Clients);
         lane.spawn(async move {
+            let Some(Arrival { stream, visitor }) = arrival.await else { return };
+            let visitor = match visitor {
+                _ if !has_room => Err(Status::resource_exhausted(format!(
+                    "the server has {MAX_CONNECTIONS} connections open, which is its limit"
+                ))),
+                visitor => visitor.map(Arc::new).map_err(Status::unauthenticated),
+            };
+            let gate = Gate { routes, visitor: visitor.clone(), open };
             tokio::select! {
                 biased;
-                () = converse(socket, gate, calls, shutdown) => {}
-                () = outstay(&is_vouched_for) => tracing::debug!("a stranger's connection is closed"),
+                () = welcome(visitor.ok()) => {}
+                () = converse(stream, gate, calls, shutdown) => {}
             }
             drop(counted);
         });
     }
 }
 
-async fn converse(socket: Socket, gate: Gate, calls: Calls, shutdown: Watcher) {
-    let Some((stream, is_certified)) = socket.secure(&gate.access, Audience::Clients).await else {
-        return;
-    };
-    gate.is_vouched_for.fetch_or(is_certified, Relaxed);
+async fn converse(stream: Box<dyn Stream>, gate: Gate, calls: Calls, shutdown: Watcher) {
     let stream = TokioIo::new(calls.lane.meter(stream));
     let connection = http2::Builder::new(calls)
-        // The gate has the limit.
-        .max_concurrent_streams(None)
+        // The gate refuses calls long before this makes them wait.
+        .max_concurrent_streams(2 * MAX_CALLS as u32)
         .initial_connection_window_size(WINDOW_BYTES)
         .initial_stream_window_size(WINDOW_BYTES)
         .max_frame_size(FRAME_BYTES)
         .auto_date_header(false)
-        .serve_connection(stream, Gate { is_certified, ..gate });
+        .serve_connection(stream, gate);
     if let Err(error) = shutdown.watch(connection).await {
         tracing::debug!(%error, "a connection failed");
     }
 }
 
-/// Resolves if a connection is still a stranger's once patience has run out.
-async fn outstay(is_vouched_for: &AtomicBool) {
-    if !is_vouched_for.load(Relaxed) {
+/// Lasts for as long as a connection may stay.
+async fn welcome(visitor: Option<Arc<Visitor>>) {
+    let Some(visitor) = visitor else { return sleep(REFUSAL_TIME).await };
+    let patience = async {
         sleep(STRANGER_PATIENCE).await;
-    }
-    if is_vouched_for.load(Relaxed) {
-        pending().await
+        if !visitor.is_stranger() {
+            pending().await
+        }
+    };
+    tokio::select! {
+        biased;
+        () = patience => tracing::debug!("a stranger's connection is closed"),
+        () = visitor.revoked() => tracing::info!("a connection is closed: its credential changed"),
     }
 }
 

@@ -1,12 +1,6 @@
 //! Lets a connection's calls through, if their caller has the role that each needs.
 
-use std::{
-    convert::Infallible,
-    sync::{
-        Arc,
-        atomic::{AtomicBool, Ordering::Relaxed},
-    },
-};
+use std::{convert::Infallible, sync::Arc};
 
 use futures::future::{Either, Ready, ready};
 use hyper::body::Incoming;
@@ -20,21 +14,18 @@ use tonic::{
 };
 
 use super::telemetry;
-use crate::access::{Access, Caller, Role};
+use crate::access::{Caller, Role, Visitor};
 
 /// The most calls and streams that one connection may have open. HTTP/2's own limit would make
 /// further ones wait for ever behind streams that stay open, so they are refused.
-const MAX_CALLS: usize = 1024;
+pub(super) const MAX_CALLS: usize = 1024;
 
 pub(super) struct Gate {
     pub routes: TowerToHyperService<Routes>,
-    pub access: Arc<Access>,
-    /// Whether the connection showed a valid certificate.
-    pub is_certified: bool,
+    /// Or else the answer to every call.
+    pub visitor: Result<Arc<Visitor>, Status>,
     /// Has a receiver for each open call of the connection.
     pub open: watch::Sender<()>,
-    /// Set once a call has shown a valid credential.
-    pub is_vouched_for: Arc<AtomicBool>,
 }
 
 /// What a call asks of its caller.
@@ -56,8 +47,7 @@ impl hyper::service::Service<Request<Incoming>> for Gate {
     fn call(&self, mut request: Request<Incoming>) -> Self::Future {
         // Nothing behind the gate sees the token, so nothing can log it.
         let header = request.headers_mut().remove(AUTHORIZATION);
-        let caller = self.access.identify(header.as_ref().map(AsRef::as_ref), self.is_certified);
-        match self.admit(caller, need(request.uri().path())) {
+        match self.admit(header.as_ref().map(AsRef::as_ref), need(request.uri().path())) {
             Ok(()) => Either::Left(self.routes.call(request)),
             Err(status) => {
                 telemetry::refused(status.code());
@@ -68,10 +58,8 @@ impl hyper::service::Service<Request<Incoming>> for Gate {
 }
 
 impl Gate {
-    fn admit(&self, caller: Caller, need: Need) -> Result<(), Status> {
-        if let Caller::Known(_) = caller {
-            self.is_vouched_for.store(true, Relaxed);
-        }
+    fn admit(&self, authorization: Option<&[u8]>, need: Need) -> Result<(), Status> {
+        let caller = self.visitor.as_ref().map_err(Status::clone)?.identify(authorization);
         let needed = if let Need::Role(role) = need { role } else { Role::Admin };
         match (caller, need) {
             _ if self.open.receiver_count() >= MAX_CALLS => Err(Status::resource_exhausted(

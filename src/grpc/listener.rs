@@ -7,17 +7,18 @@ use std::{
     net::SocketAddr,
     os::unix::fs::{FileTypeExt, MetadataExt, PermissionsExt},
     path::{Path, PathBuf},
+    sync::Arc,
     time::Duration,
 };
 
 use rustix::net::sockopt;
 use tokio::{
     io::{AsyncRead, AsyncWrite},
-    net::{TcpListener, TcpStream, UnixListener, UnixSocket, UnixStream},
+    net::{TcpListener, TcpStream, UnixListener, UnixSocket, UnixStream, lookup_host},
     time::{sleep, timeout},
 };
 
-use crate::access::{Access, Audience};
+use crate::access::{Access, Audience, Visitor};
 
 /// Whoever can connect can train and delete, so only the server's user may.
 const SOCKET_MODE: u32 = 0o600;
@@ -25,6 +26,8 @@ const BACKLOG: u32 = 1024;
 /// The pause after a failure to accept, which mostly means that no descriptor is free.
 const ACCEPT_PAUSE: Duration = Duration::from_millis(50);
 const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(10);
+/// The first byte that a TLS client sends.
+const TLS_HANDSHAKE: u8 = 22;
 /// After this long a silent client is probed, so that one whose machine died frees its place.
 const KEEPALIVE_IDLE: Duration = Duration::from_secs(60);
 
@@ -40,6 +43,13 @@ enum Bound {
 pub(super) enum Socket {
     Tcp(TcpStream),
     Unix(UnixStream),
+}
+
+/// A client's socket, after any handshake.
+pub(super) struct Arrival {
+    pub stream: Box<dyn Stream>,
+    /// Or else why each of its requests must be refused.
+    pub visitor: Result<Visitor, &'static str>,
 }
 
 pub(super) trait Stream: AsyncRead + AsyncWrite + Send + Unpin {}
@@ -59,11 +69,12 @@ impl Listener {
         if let Some(path) = address.strip_prefix("unix://").or(address.strip_prefix("unix:")) {
             return bind_unix(Path::new(path)).await.map(Self);
         }
-        let listener = TcpListener::bind(address).await?;
-        let address = listener.local_addr()?;
-        if !address.ip().to_canonical().is_loopback() {
+        let choices: Vec<_> = lookup_host(address).await?.collect();
+        if !choices.iter().all(|choice| choice.ip().to_canonical().is_loopback()) {
             access.check_exposure().map_err(io::Error::other)?;
         }
+        let listener = TcpListener::bind(&*choices).await?;
+        let address = listener.local_addr()?;
         Ok(Self(Bound::Tcp(listener, address)))
     }
 
@@ -92,31 +103,34 @@ impl Listener {
 }
 
 impl Socket {
-    /// Makes the TLS handshake, if the server has TLS and this is TCP. Unless that fails, gives the
-    /// stream and whether the client showed a valid certificate.
-    pub async fn secure(
-        self,
-        access: &Access,
-        audience: Audience,
-    ) -> Option<(Box<dyn Stream>, bool)> {
+    /// Makes the TLS handshake, if the server has TLS and this is TCP. It gives nothing on failure.
+    pub async fn secure(self, access: Arc<Access>, audience: Audience) -> Option<Arrival> {
         let (stream, acceptor) = match (self, access.acceptor(audience)) {
-            (Self::Unix(stream), _) => return Some((Box::new(stream), false)),
-            (Self::Tcp(stream), None) => return Some((Box::new(stream), false)),
+            (Self::Unix(stream), _) => return Arrival::of(stream, Ok(Visitor::new(access, None))),
+            (Self::Tcp(stream), None) => {
+                return Arrival::of(stream, Ok(Visitor::new(access, None)));
+            }
             (Self::Tcp(stream), Some(acceptor)) => (stream, acceptor),
         };
-        let peer = stream.peer_addr().ok()?;
-        match timeout(HANDSHAKE_TIMEOUT, acceptor.accept(stream)).await.ok()? {
-            Ok(stream) => {
-                let is_certified = stream.get_ref().1.peer_certificates().is_some();
-                Some((Box::new(stream), is_certified))
+        let (peer, mut first) = (stream.peer_addr().ok()?, [0]);
+        let handshake = async {
+            // One who leaves without a word was probing the port.
+            stream.peek(&mut first).await.ok().filter(|&len| len > 0)?;
+            if first != [TLS_HANDSHAKE] {
+                return Arrival::of(stream, Err("this server needs TLS: connect with https://"));
             }
-            // This is a probe of the port.
-            Err(error) if error.kind() == ErrorKind::UnexpectedEof => None,
-            Err(error) => {
-                tracing::info!(%peer, %error, "a TLS handshake failed");
-                None
-            }
-        }
+            let log = |error: &_| tracing::info!(%peer, %error, "a TLS handshake failed");
+            let stream = acceptor.accept(stream).await.inspect_err(log).ok()?;
+            let chain = stream.get_ref().1.peer_certificates().unwrap_or_default().to_vec();
+            Arrival::of(stream, Ok(Visitor::new(access, Some(chain))))
+        };
+        timeout(HANDSHAKE_TIMEOUT, handshake).await.ok()?
+    }
+}
+
+impl Arrival {
+    fn of(stream: impl Stream + 'static, visitor: Result<Visitor, &'static str>) -> Option<Self> {
+        Some(Self { stream: Box::new(stream), visitor })
     }
 }
 

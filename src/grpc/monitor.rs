@@ -15,7 +15,11 @@ use tonic::codegen::http::{
     header::{AUTHORIZATION, CONTENT_TYPE},
 };
 
-use super::{Listener, listener::Socket, telemetry};
+use super::{
+    Listener,
+    listener::{Arrival, Socket},
+    telemetry,
+};
 use crate::{
     access::{Access, Audience, Caller},
     store::Store,
@@ -60,13 +64,13 @@ impl Monitor {
     }
 
     async fn converse(self: Arc<Self>, socket: Socket) {
-        let Some((stream, is_certified)) = socket.secure(&self.access, Audience::Monitors).await
-        else {
-            return;
-        };
-        let answer = service_fn(|request| {
+        let arrival = socket.secure(self.access.clone(), Audience::Monitors);
+        let Some(Arrival { stream, visitor }) = arrival.await else { return };
+        let answer = service_fn(|request: Request<Incoming>| {
+            let header = request.headers().get(AUTHORIZATION).map(AsRef::as_ref);
+            let caller = visitor.as_ref().map(|it| it.identify(header)).map_err(|&why| why);
             let monitor = self.clone();
-            spawn_blocking(move || monitor.answer(&request, is_certified))
+            spawn_blocking(move || monitor.answer(request.uri().path(), caller))
         });
         _ = http1::Builder::new()
             .keep_alive(false)
@@ -74,23 +78,22 @@ impl Monitor {
             .await;
     }
 
-    fn answer(&self, request: &Request<Incoming>, is_certified: bool) -> Response<String> {
+    fn answer(&self, path: &str, caller: Result<Caller, &str>) -> Response<String> {
         let is_ready = *self.is_ready.borrow();
-        let header = request.headers().get(AUTHORIZATION).map(AsRef::as_ref);
-        let (status, text) =
-            match (request.uri().path(), self.access.identify(header, is_certified)) {
-                ("/ready", _) if is_ready => (StatusCode::OK, "ready\n".into()),
-                ("/ready", _) => (StatusCode::SERVICE_UNAVAILABLE, "not ready\n".into()),
-                ("/metrics", Caller::Stranger(why)) => {
-                    (StatusCode::UNAUTHORIZED, format!("{why}\n"))
-                }
-                ("/metrics", _) => {
-                    let connections = self.connections.receiver_count();
-                    telemetry::server(is_ready, connections, self.store.loaded_bytes());
-                    (StatusCode::OK, self.metrics.render())
-                }
-                _ => (StatusCode::NOT_FOUND, "there are only /metrics and /ready\n".into()),
-            };
+        let (status, text) = match (path, caller) {
+            (_, Err(why)) => (StatusCode::BAD_REQUEST, format!("{why}\n")),
+            ("/ready", _) if is_ready => (StatusCode::OK, "ready\n".into()),
+            ("/ready", _) => (StatusCode::SERVICE_UNAVAILABLE, "not ready\n".into()),
+            ("/metrics", Ok(Caller::Stranger(why))) => {
+                (StatusCode::UNAUTHORIZED, format!("{why}\n"))
+            }
+            ("/metrics", _) => {
+                let connections = self.connections.receiver_count();
+                telemetry::server(is_ready, connections, self.store.loaded_bytes());
+                (StatusCode::OK, self.metrics.render())
+            }
+            _ => (StatusCode::NOT_FOUND, "there are only /metrics and /ready\n".into()),
+        };
         let response = Response::builder().header(CONTENT_TYPE, "text/plain; version=0.0.4");
         response.status(status).body(text).expect("the header is well formed")
     }

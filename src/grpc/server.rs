@@ -21,6 +21,8 @@ use crate::{Error, Result, access::Access, priority::LowRuntime, store::Store};
 const LINGER: Duration = Duration::from_secs(1);
 /// The pause before asking again a store that could not be listed.
 const STORE_RETRY: Duration = Duration::from_secs(2);
+/// Anyone may ask for health, and so must not be able to take memory by asking.
+const MAX_HEALTH_REQUEST_BYTES: usize = 1024;
 /// The names under which health is reported. The empty one is the server as a whole.
 const HEALTH_NAMES: [&str; 2] = ["", Route::NAME];
 
@@ -56,8 +58,9 @@ impl Server {
         let Self { service, listeners, monitor, access, drain, preloads } = self;
         let (readiness, routes) = routes(&service).await?;
         let (slow, graceful) = (LowRuntime::new("bulk")?, GracefulShutdown::new());
-        let (open, calls) = Default::default();
-        let connections = Connections { routes, access, slow: slow.handle().clone(), open, calls };
+        let (open, surplus, calls) = Default::default();
+        let connections =
+            Connections { routes, access, slow: slow.handle().clone(), open, surplus, calls };
         let monitor = monitor.map(|listener| -> Result<_> {
             let monitor = Monitor {
                 metrics: telemetry::recorder()?,
@@ -109,7 +112,7 @@ async fn routes(service: &Service) -> Result<(Readiness, Routes)> {
             .register_encoded_file_descriptor_set(tonic_health::pb::FILE_DESCRIPTOR_SET)
     };
     let routes = Routes::new(service.clone().into_server())
-        .add_service(health_server)
+        .add_service(health_server.max_decoding_message_size(MAX_HEALTH_REQUEST_BYTES))
         .add_service(reflection().build_v1().map_err(Error::internal)?)
         .add_service(reflection().build_v1alpha().map_err(Error::internal)?);
     Ok((readiness, routes.prepare()))

@@ -14,11 +14,11 @@ const MODEL: &str = include_str!("template/lib.rs.in");
 /// Crates that a plugin's own must not be named like.
 const TAKEN: &[&str] = &["costate_sdk", "serde", "std", "core", "test"];
 
-/// Fills a folder that is missing or empty. Returns the model's name, which is the folder's.
+/// Fills a folder that is missing, or empty but for `.git`. Returns the model's name, which is the folder's.
 pub fn scaffold(folder: &Path) -> Result<String> {
     let failed = |error| Error::Unsupported(format!("cannot write {}: {error}", folder.display()));
     let name = crate_name(&std::path::absolute(folder).map_err(failed)?)?;
-    if fs::read_dir(folder).is_ok_and(|mut files| files.next().is_some()) {
+    if fs::read_dir(folder).into_iter().flatten().flatten().any(|file| file.file_name() != ".git") {
         return Err(Error::Conflict(format!("{} is not empty", folder.display())));
     }
     write(folder, &name).map_err(failed).map(|()| name)

@@ -11,6 +11,7 @@ use std::{
 
 /// The start of a 64-bit, little-endian ELF file.
 const ELF: &[u8] = b"\x7fELF\x02\x01";
+const SECTION_BYTES: usize = 64;
 
 /// A file at one moment. Any write to it, or its replacement, gives another stamp.
 #[derive(PartialEq)]
@@ -31,11 +32,14 @@ impl Stamp {
         let number = |at: usize, len: usize| {
             header[at..][..len].iter().rfold(0, |sum, &byte| sum << 8 | u64::from(byte))
         };
-        // Linkers put the table of sections last.
-        let end = number(0x28, 8).saturating_add(number(0x3A, 2) * number(0x3C, 2));
+        // Linkers put the table of sections last. A copy that sets the length first leaves zeros there.
+        let (table, entries) = (number(0x28, 8), number(0x3C, 2));
+        let mut last = [0; SECTION_BYTES];
+        let start = table.saturating_add(entries.saturating_sub(1) * SECTION_BYTES as u64);
+        let has_end = file.read_exact_at(&mut last, start).is_ok() && last != [0; SECTION_BYTES];
         Ok(Self {
             version: (about.ino(), about.len(), about.ctime(), about.ctime_nsec()),
-            is_cut_short: is_elf && about.len() < end,
+            is_cut_short: is_elf && !has_end,
         })
     }
 }

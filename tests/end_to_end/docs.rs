@@ -1,4 +1,4 @@
-//! The code blocks of the tutorial and the README, built and run as a reader would.
+//! The scaffold, and the code blocks of the tutorial and the README, built and run as a reader would.
 
 use std::{fs, path::Path, process::Command};
 
@@ -16,7 +16,7 @@ fn the_tutorial_reaches_the_optimum_that_it_states() {
     fs::copy(site.path("target/debug/libfishery.so"), site.path("plugins/libfishery.so")).unwrap();
     let server = Server::start(&site, "");
     let replies: Vec<Value> = commands(TUTORIAL)
-        .filter(|&command| command != "serve --plugins plugins")
+        .filter(|&command| !["plugin new fishery", "serve --plugins plugins"].contains(&command))
         .map(|command| site.json(&command.replace("127.0.0.1:50051", &server.address)))
         .collect();
 
@@ -38,21 +38,53 @@ fn the_readme_model_heats_towards_its_target() {
     assert_near(&replies[1]["action"][0], 20.0 - 0.9 * 19.0, 0.2);
 }
 
-/// Tests and builds a page's Rust as a crate of its own, with the tutorial's manifest.
+#[test]
+fn the_scaffold_passes_its_test_and_heats_towards_its_target() {
+    let site = Site::new();
+    let made = site.json("plugin new models/Boiler-2.b");
+    assert_eq!(made["library"], "models/Boiler-2.b/target/release/libboiler_2_b.so");
+    test_and_build(&site, "models/Boiler-2.b", "boiler_2_b", "libboiler.so");
+    assert_eq!(site.json("solve ./libboiler.so --set hours=6")["policy"], "boiler_2_b:1");
+    let decision = site.json("act boiler_2_b --step 3 --state 19.5");
+    assert_near(&decision["action"][0], 20.0 - 0.9 * 19.5, 0.2);
+}
+
+#[test]
+fn a_scaffold_is_named_by_its_folder_and_overwrites_nothing() {
+    let site = Site::new();
+    fs::create_dir_all(site.path("My Plant/.git")).unwrap();
+    let here = site.command("plugin new .").current_dir(site.path("My Plant")).output().unwrap();
+    assert!(here.status.success(), "{here:?}");
+    assert_mentions(&site.read("My Plant/Cargo.toml"), &[r#"name = "my_plant""#]);
+    assert_eq!(site.json("plugin new slash/")["model"], "slash");
+
+    fs::write(site.path("notes"), "mine").unwrap();
+    assert_mentions(&site.error("plugin new notes"), &["cannot write notes"]);
+    assert_mentions(&site.error("plugin new slash"), &["slash is not empty"]);
+    for name in ["2030", "café", "a\"b", "serde", "costate-sdk", &"a".repeat(101)] {
+        assert_mentions(&site.error(&format!("plugin new {name}")), &["cannot name a crate"]);
+        assert!(!site.path(name).exists());
+    }
+    assert_eq!(site.read("notes"), "mine");
+}
+
+/// Puts a page's Rust in a new crate, in place of the scaffold's model.
 fn build_plugin(site: &Site, page: &str, name: &str, destination: &str) {
-    let root = Path::new(env!("CARGO_MANIFEST_DIR"));
-    let manifest = blocks(TUTORIAL, "toml").collect::<String>().replace("fishery", name);
-    let manifest = manifest.replace("../costate", root.to_str().unwrap());
-    fs::write(site.path("Cargo.toml"), manifest + "[workspace]\n").unwrap();
-    fs::create_dir(site.path("src")).unwrap();
-    fs::write(site.path("src/lib.rs"), blocks(page, "rust").collect::<String>()).unwrap();
+    site.text(&format!("plugin new {name}"));
+    let source = blocks(page, "rust").collect::<String>();
+    fs::write(site.path(name).join("src/lib.rs"), source).unwrap();
+    test_and_build(site, name, name, destination);
+}
+
+fn test_and_build(site: &Site, folder: &str, name: &str, destination: &str) {
+    let (root, folder) = (Path::new(env!("CARGO_MANIFEST_DIR")), site.path(folder));
     // With the checkout's versions, which are downloaded already, the build needs no network.
-    fs::copy(root.join("Cargo.lock"), site.path("Cargo.lock")).unwrap();
+    fs::copy(root.join("Cargo.lock"), folder.join("Cargo.lock")).unwrap();
 
     let target = Path::new(env!("CARGO_TARGET_TMPDIR")).join("plugins");
     for action in ["test", "build"] {
         let output = Command::new(env!("CARGO"))
-            .current_dir(site.path(""))
+            .current_dir(&folder)
             .args([action, "--offline", "--config", "profile.dev.debug=false", "--target-dir"])
             .arg(&target)
             .output()

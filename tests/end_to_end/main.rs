@@ -1,10 +1,12 @@
 //! Tests of the real binary with real dynamic libraries. They are one program, to link only once.
 
+mod access;
 mod bucket;
 mod check;
 mod cli;
 mod contexts;
 mod data;
+mod deploying;
 mod docs;
 mod doctor;
 mod estimates;
@@ -14,6 +16,7 @@ mod jobs;
 mod limits;
 mod memory;
 mod modelling;
+mod operating;
 mod paths;
 mod plugins;
 mod rollouts;
@@ -21,3 +24,4 @@ mod service;
 mod serving;
 mod store;
 mod support;
+mod tls;

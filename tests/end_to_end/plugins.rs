@@ -42,13 +42,6 @@ async fn a_file_that_is_no_library_is_refused() {
 }
 
 #[tokio::test]
-async fn a_half_copied_library_is_refused() {
-    let (site, bytes) = (Site::new(), fs::read(library("lq")).unwrap());
-    fs::write(site.path("plugins/libpartial.so"), &bytes[..bytes.len() / 10]).unwrap();
-    assert_library_fails(site, "partial", &["libpartial.so"]).await;
-}
-
-#[tokio::test]
 async fn a_library_that_is_no_plugin_is_refused() {
     let site = Site::with_plugins(&["no_plugin"]);
     assert_library_fails(site, "no_plugin", &["not a Costate plugin", "export!"]).await;

@@ -2,7 +2,9 @@
 
 mod bucket;
 mod calls;
+mod credentials;
 mod libraries;
+mod monitoring;
 mod server;
 mod stock;
 
@@ -15,7 +17,9 @@ use std::{
 
 pub use bucket::Bucket;
 pub use calls::*;
+pub use credentials::*;
 pub use libraries::library;
+pub use monitoring::*;
 use serde_json::Value;
 pub use server::Server;
 pub use stock::{POLICY, stock};
@@ -40,6 +44,10 @@ impl Site {
 
     pub fn path(&self, relative: &str) -> PathBuf {
         self.0.path().join(relative)
+    }
+
+    pub fn read(&self, relative: &str) -> String {
+        fs::read_to_string(self.path(relative)).unwrap()
     }
 
     pub fn install(&self, name: &str, destination: &str) {
