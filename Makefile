@@ -14,7 +14,7 @@ NODE_EXAMPLE := clients/examples/node
 GRPCURL := $(or $(shell command -v grpcurl),target/grpcurl/bin/grpcurl)
 WEED := $(or $(shell command -v weed),target/seaweedfs/bin/weed)
 
-.PHONY: build demo test test-full test-clients test-ray test-report fuzz lint bench bench-act bench-data bench-evaluate bench-ray accuracy gpu-bundle libtorch seaweedfs
+.PHONY: build demo test test-full test-clients test-ray test-report fuzz lint bench bench-act bench-data bench-evaluate bench-ray accuracy dist gpu-bundle libtorch seaweedfs
 
 # The binary, the examples, and the bundled models as libraries in $(BUILD)/plugins.
 build: libtorch
@@ -88,6 +88,10 @@ bench-data: libtorch
 # The bundled models against their optima, beside JAX. ARGS=--help lists the parts.
 accuracy: build $(PEERS)/installed
 	@$(PEERS)/bin/python benches/accuracy.py --binary $(BUILD)/costate $(ARGS)
+
+# An archive of both binaries, with their completions, protos, docs and notices.
+dist: libtorch
+	@scripts/dist.sh $(dir $(BUILD))
 
 # An archive that checks and times Costate on a machine with only a driver and PyTorch.
 gpu-bundle: libtorch

@@ -126,7 +126,7 @@ def test_mutual_tls(mutual: Server, secrets: Secrets, decide: Decide) -> None:
     with costate.Client(mutual.address, ca=secrets / "ca.pem", **identity) as client:
         assert decide(client).policy == "small:1"
     client = costate.Client(mutual.address, ca=secrets / "ca.pem")
-    with client, pytest.raises(costate.Unavailable):
+    with client, pytest.raises(costate.Unauthenticated, match="needs a client certificate"):
         decide(client)
 
 
