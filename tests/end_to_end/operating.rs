@@ -112,6 +112,8 @@ async fn each_line_of_a_json_log_is_an_object_even_the_last_words() {
 fn every_option_of_the_server_has_a_variable() {
     let help = Site::new().text("serve --help");
     let options = help.lines().filter_map(|line| line.trim().strip_prefix("--")?.split(' ').next());
+    // A variable for this one would end any server that inherits it and has no input.
+    let options = options.filter(|&option| option != "attached");
     let variables: Vec<_> = options.map(|it| it.to_uppercase().replace('-', "_")).collect();
     assert!(variables.len() > 10, "{help}");
     for variable in variables {

@@ -9,7 +9,7 @@ use costate::grpc::{
 use costate_sdk::Mdp;
 use rustix::process::Signal;
 use serde_json::json;
-use tonic::{Code, transport::Endpoint};
+use tonic::Code;
 use tonic_health::pb::{
     HealthCheckRequest, health_check_response::ServingStatus, health_client::HealthClient,
 };
@@ -213,8 +213,8 @@ async fn a_definition_trains_as_its_name_does() {
 async fn health_and_reflection_know_the_service() {
     let site = Site::new();
     let server = Server::start(&site, "");
-    let endpoint = Endpoint::from_shared(format!("http://{}", server.address)).unwrap();
-    let channel = endpoint.connect().await.unwrap();
+    let channel = channel(&server).await;
+    eventually("it is ready", async || is_healthy(&channel).await).await;
     for service in ["", SERVICE] {
         let request = HealthCheckRequest { service: service.into() };
         let health = HealthClient::new(channel.clone()).check(request).await.unwrap();
