@@ -69,10 +69,12 @@ impl Server {
                 is_ready: readiness.is_ready.subscribe(),
                 connections: connections.open.clone(),
             };
-            Ok(tokio::spawn(monitor.run(listener)))
+            Ok(monitor.run(listener))
         });
         let monitor = monitor.transpose()?;
+        // This reports the queue: after the recorder is there, and before the first scrape.
         service.jobs.start();
+        let monitor = monitor.map(tokio::spawn);
 
         let accepting = async {
             loop {
