@@ -8,11 +8,13 @@ use std::{
 
 use costate::grpc::{Client, proto};
 use rustix::process::Signal;
+use serde_json::json;
 use tonic::Code;
 
 use super::calls::*;
 use crate::support::*;
 
+/// Those that find the server idle do not count.
 const KILLS: usize = 200;
 /// Jobs take turns with so many seeds. The first of each is not disturbed.
 const SEEDS: usize = 3;
@@ -23,8 +25,9 @@ const STATE: [f64; 2] = [1.0, -0.5];
 struct Trial {
     site: Site,
     random: fastrand::Rng,
-    /// How long a job takes, and for each seed its policy's file and an action.
-    duration: Duration,
+    training: Window,
+    storing: Window,
+    /// For each seed, its policy's file and an action.
     unbroken: Vec<(Vec<u8>, Vec<f64>)>,
     accepted: usize,
     policies: Vec<String>,
@@ -33,22 +36,25 @@ struct Trial {
     promotions: usize,
 }
 
+/// About how long a phase lasts. It follows the machine's load by the kills that come too late.
+struct Window(Duration);
+
 #[tokio::test]
 #[ignore = "slow: `make test-full` runs it"]
 async fn two_hundred_kills_lose_nothing_and_serve_nothing_partial() {
     let (mut trial, mut phases) = (Trial::new().await, BTreeMap::<_, usize>::new());
-    for kill in 0..KILLS {
-        let (server, number) = (trial.restart().await, SEEDS + kill / 3);
-        let phase = match kill % 3 {
-            0 => trial.kill_in_training(server, number).await,
-            1 => trial.kill_in_storing(server, number).await,
-            _ => trial.kill_in_promoting(server, number).await,
-        };
-        *phases.entry(phase).or_default() += 1;
+    while phases.values().sum::<usize>() - phases.get("idle").unwrap_or(&0) < KILLS {
+        let number = trial.accepted;
+        for phase in [
+            trial.kill_in_training(number).await,
+            trial.kill_in_storing(number).await,
+            trial.kill_in_promoting(number).await,
+        ] {
+            *phases.entry(phase).or_default() += 1;
+        }
     }
     let server = trial.restart().await;
     let mut client = server.client().await;
-    trial.finish(&mut client, trial.accepted - 1).await;
     assert_eq!(trial.policies.len(), trial.accepted);
     assert_eq!(policy_ids(&mut client).await, trial.policies);
 
@@ -57,7 +63,8 @@ async fn two_hundred_kills_lose_nothing_and_serve_nothing_partial() {
 }
 
 fn request(number: usize) -> proto::TrainRequest {
-    let mut request = small(&number.to_string());
+    let parameters = json!({ "dim": 2, "horizon": 6 }).to_string();
+    let mut request = proto::TrainRequest { parameters, ..small(&number.to_string()) };
     request.settings.get_or_insert_default().seed = (number % SEEDS) as u64;
     request
 }
@@ -82,7 +89,9 @@ impl Trial {
         }
         assert!(promote(&mut client, "lq:1").await);
         let (random, live) = (fastrand::Rng::with_seed(7), vec!["lq:1".to_owned()]);
-        Self { site, random, duration, unbroken, accepted: SEEDS, policies, live, promotions: 1 }
+        let [training, storing] = [duration, Duration::from_millis(2)].map(Window);
+        let (accepted, promotions) = (SEEDS, 1);
+        Self { site, random, training, storing, unbroken, accepted, policies, live, promotions }
     }
 
     /// Starts a server, and checks its jobs, its policies and its label.
@@ -113,33 +122,38 @@ impl Trial {
     }
 
     /// Kills at any moment from the request to the job's usual end.
-    async fn kill_in_training(&mut self, server: Server, number: usize) -> &'static str {
+    async fn kill_in_training(&mut self, number: usize) -> &'static str {
+        let server = self.restart().await;
         let (mut client, files) = (server.client().await, self.stored_files());
-        let delay = self.duration.mul_f64(self.random.f64());
+        let delay = self.training.0.mul_f64(self.random.f64());
         let (accepted, ()) =
             tokio::join!(submit(&mut client, request(number)), kill(server, delay));
         if accepted.is_err() {
             return "admitting";
         }
         self.accepted = number + 1;
-        self.phase(number, &files)
+        self.training.learn(self.phase(number, &files))
     }
 
     /// Kills within a moment of the first trace of the policy's file.
-    async fn kill_in_storing(&mut self, server: Server, number: usize) -> &'static str {
-        let files = self.stored_files();
+    async fn kill_in_storing(&mut self, number: usize) -> &'static str {
+        let (files, server) = (self.stored_files(), self.restart().await);
         submit(&mut server.client().await, request(number)).await.unwrap();
         self.accepted = number + 1;
         while self.phase(number, &files) == "training" {
             thread::sleep(Duration::from_micros(100));
         }
-        thread::sleep(Duration::from_micros(10).mul_f64(500_f64.powf(self.random.f64())));
+        if self.phase(number, &files) == "idle" {
+            return "idle";
+        }
+        thread::sleep(self.storing.0.mul_f64(self.random.f64()));
         server.stop(Signal::KILL).await;
-        self.phase(number, &files)
+        self.storing.learn(self.phase(number, &files))
     }
 
     /// Lets the job end, and kills during a run of promotions.
-    async fn kill_in_promoting(&mut self, server: Server, number: usize) -> &'static str {
+    async fn kill_in_promoting(&mut self, number: usize) -> &'static str {
+        let server = self.restart().await;
         let mut client = server.client().await;
         self.finish(&mut client, number).await;
         let delay = Duration::from_millis(self.random.u64(0..30));
@@ -175,6 +189,13 @@ impl Trial {
 
     fn stored_files(&self) -> Vec<String> {
         names(self.site.path("costate-store/lq"))
+    }
+}
+
+impl Window {
+    fn learn(&mut self, phase: &'static str) -> &'static str {
+        self.0 = self.0.mul_f64(if phase == "idle" { 0.6 } else { 1.06 });
+        phase
     }
 }
 

@@ -18,12 +18,15 @@ use crate::support::*;
 
 const CALLS: usize = 1_000_000;
 const CONNECTIONS: usize = 64;
+/// Training gives way to decisions, so on a busy machine they must pause for it to get on.
+const MOST_CALLS_PER_TRAINING: usize = 50_000;
 /// How often the server's resident memory is read.
 const READINGS: usize = 100;
 
 struct Soak {
     server: Server,
     calls: Cell<usize>,
+    trainings: Cell<usize>,
     megabytes: RefCell<Vec<f64>>,
 }
 
@@ -35,8 +38,9 @@ async fn a_million_decisions_beside_training_have_no_error_and_flat_memory() {
     site.text("promote lq:1");
     let mut server = Server::start(&site, "--metrics 127.0.0.1:0");
     let monitor = server.announced("metrics on ");
-    let soak = Soak { server, calls: Cell::new(0), megabytes: RefCell::default() };
-    let (unary, streamed, trainings, promotions) = tokio::join!(
+    let (calls, trainings, megabytes) = Default::default();
+    let soak = Soak { server, calls, trainings, megabytes };
+    let (unary, streamed, (), promotions) = tokio::join!(
         join_all((0..CONNECTIONS / 2).map(|_| soak.call())),
         join_all((0..CONNECTIONS / 2).map(|_| soak.stream())),
         soak.train(),
@@ -44,21 +48,21 @@ async fn a_million_decisions_beside_training_have_no_error_and_flat_memory() {
     );
 
     let [unary, streamed] = [unary, streamed].map(|counts| counts.iter().sum::<usize>());
-    let megabytes = soak.megabytes.take();
+    let (megabytes, trainings) = (soak.megabytes.take(), soak.trainings.get());
     let [early, late] = [READINGS / 5, READINGS].map(|end| median(&megabytes[end - 9..end]));
     println!(
         "{unary} unary and {streamed} streamed calls, {trainings} trainings, {promotions} \
          promotions. Resident: {early:.1} MB after a fifth, {late:.1} MB at the end"
     );
     assert_eq!((unary + streamed, decisions_counted(&monitor)), (CALLS, CALLS));
-    assert!(trainings > 1 && promotions > 1, "nothing ran beside the decisions");
+    assert!(promotions > 1);
     assert!(late - early < 8.0, "16 bytes a call would be 12.8 MB: {megabytes:.1?}");
 }
 
 impl Soak {
     async fn call(&self) -> usize {
         let (mut client, mut count) = (self.server.client().await, 0);
-        while let Some(request) = self.next() {
+        while let Some(request) = self.next().await {
             check(client.act(request).await.unwrap().into_inner());
             count += 1;
         }
@@ -69,7 +73,7 @@ impl Soak {
         let (mut client, mut count) = (self.server.client().await, 0);
         let (requests, outgoing) = mpsc::channel(1);
         let mut replies = client.act_stream(ReceiverStream::new(outgoing)).await.unwrap();
-        while let act @ Some(_) = self.next() {
+        while let act @ Some(_) = self.next().await {
             let request = proto::ActStreamRequest { act, new_episode: count % 10 == 0 };
             requests.send(request).await.unwrap();
             match replies.get_mut().message().await.unwrap().unwrap().outcome {
@@ -82,17 +86,16 @@ impl Soak {
     }
 
     /// Each policy is promoted and then deleted, so that those in memory do not add up.
-    async fn train(&self) -> usize {
-        let (mut client, mut count) = (self.server.client().await, 0);
+    async fn train(&self) {
+        let mut client = self.server.client().await;
         while self.calls.get() < CALLS {
             let policy = train(&mut client, small("")).await.unwrap().id;
             for policy in [&policy, "lq:1"] {
                 client.promote(promotion(policy)).await.unwrap();
             }
             client.delete_policy(proto::DeletePolicyRequest { policy }).await.unwrap();
-            count += 1;
+            self.trainings.update(|count| count + 1);
         }
-        count
     }
 
     async fn promote(&self) -> usize {
@@ -106,7 +109,10 @@ impl Soak {
     }
 
     /// The next request, until all have been sent.
-    fn next(&self) -> Option<proto::ActRequest> {
+    async fn next(&self) -> Option<proto::ActRequest> {
+        while self.calls.get() > (self.trainings.get() + 1) * MOST_CALLS_PER_TRAINING {
+            sleep(Duration::from_millis(10)).await;
+        }
         let number = Some(self.calls.get() + 1).filter(|&number| number <= CALLS)?;
         self.calls.set(number);
         if number % (CALLS / READINGS) == 0 {
