@@ -15,7 +15,7 @@ from ray._private import ray_constants
 from ray._private.node import Node
 from ray.cluster_utils import Cluster
 
-# A node that has died is given up after a few seconds.
+# A node that has died is given up after a few seconds. Ray adds to the dict that it is given.
 _HEALTH = {"health_check_initial_delay_ms": 0, "health_check_period_ms": 1000}
 
 
@@ -29,7 +29,7 @@ def cluster(nodes: int) -> Iterator[Cluster]:
             # Even with the dashboard and the usage statistics off, that server would ask the
             # metadata addresses of three clouds which one it is in.
             with patch.object(Node, "start_api_server"):
-                add_node(started, no_monitor=True, _system_config=_HEALTH)
+                add_node(started, no_monitor=True, _system_config=dict(_HEALTH))
             for _ in range(1, nodes):
                 add_node(started)
             ray.init(started.address, logging_level="warning")

@@ -159,15 +159,19 @@ def test_a_sweep(hire: Hire, server: Server, client: costate.Client) -> None:
 
 def test_a_plugin_travels_with_its_tasks(hire: Hire, tmp_path: Path) -> None:
     library = shutil.copy(BUILD / "plugins/libbakery.so", tmp_path / "libshop.so")
-    workers, options = hire(tmp_path / "a store; $x"), {"run": "same", "name": "own", **QUICK}
+    workers = hire(tmp_path / "a store; $x", retries=0)
+    options = {"run": "same", "name": "own", "paths": 0, **QUICK}
 
     def rows() -> Iterator[dict]:
         library.unlink()  # No node can read it from here on.
-        yield {}
+        yield from [{}] * 3
 
-    assert workers.train(library, rows(), **options).policy[0] == "own-0:1"
+    def train() -> list[str]:
+        return list(workers.train(library, rows(), **options).policy)
+
+    assert train() == ["own-0:1", "own-1:1", "own-2:1"]
     shutil.copy(BUILD / "plugins/liblq.so", library)
-    assert workers.train(library, rows(), **options).policy[0] == "own-0:2"
+    assert train() == ["own-0:2", "own-1:2", "own-2:2"]
 
 
 def figures(value: object, path: str = "") -> dict[str, object]:

@@ -1,6 +1,7 @@
 """The private `costate serve` that does a Ray worker's computing."""
 
 import os
+import shutil
 import subprocess
 import sys
 import time
@@ -8,7 +9,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
-from tempfile import TemporaryDirectory
+from tempfile import TemporaryFile, gettempdir
 from threading import Timer
 from uuid import uuid4
 
@@ -41,17 +42,13 @@ class Setup:
 class _Server:
     """It ends when its standard input closes, and so with this process, however that dies."""
 
-    def __init__(self, setup: Setup) -> None:
-        self.started = time.monotonic()
-        self._folder = TemporaryDirectory(prefix="costate-")
-        folder = Path(self._folder.name)
-        address, self._log = f"unix:{folder}/socket", folder / "log"
+    def __init__(self, setup: Setup, folder: Path) -> None:
+        self.started, self.folder = time.monotonic(), folder
+        address = f"unix:{folder}/socket"
         command = [setup.binary, "serve", "--attached", "--drain=0.1", f"--listen={address}"]
         command += [f"--store={setup.store}", *([f"--plugins={folder}"] if setup.plugins else [])]
-        for name, library in setup.plugins.items():
-            (folder / f"lib{name}.so").write_bytes(library)
-        with self._log.open("wb") as log:
-            self.process = _launch(command, log.fileno())
+        self._log = TemporaryFile("w+", errors="replace")  # noqa: SIM115
+        self.process = _launch(command, self._log.fileno())
         self.client = Client(address, token="", timeout=None)
         assert self.process.stdout
         try:
@@ -67,9 +64,10 @@ class _Server:
         """Returns what it has logged, and copies that to the worker's log."""
         self.client.close()
         self.process.communicate()
-        log = self._log.read_text(errors="replace")
+        with self._log as file:
+            file.seek(0)
+            log = file.read()
         sys.stderr.write(log)
-        self._folder.cleanup()
         return log
 
 
@@ -80,14 +78,17 @@ _spare: dict[str, _Server] = {}
 @contextmanager
 def serving(setup: Setup) -> Iterator[Client]:
     """A client of a server that no other task is using. An exception ends the server's work."""
-    server = _spare.pop(setup.id, None) or _Server(setup)
-    try:
-        yield server.client
-    except BaseException as error:
-        server.stop()
-        if isinstance(error, Unavailable) and (status := server.process.returncode):
-            raise Unavailable(f"the worker's server died, with status {status}") from None
-        raise
+    spare = _spare.pop(setup.id, None)
+    folder = spare.folder if spare else Path(gettempdir(), f"costate-{uuid4().hex[:16]}")
+    with _furnished(folder, setup.plugins):
+        server = spare or _Server(setup, folder)
+        try:
+            yield server.client
+        except BaseException as error:
+            server.stop()
+            if isinstance(error, Unavailable) and (status := server.process.returncode):
+                raise Unavailable(f"the worker's server died, with status {status}") from None
+            raise
     if time.monotonic() - server.started > _LIFE_SECONDS:
         server.stop()
         return
@@ -95,6 +96,19 @@ def serving(setup: Setup) -> Iterator[Client]:
     timer = Timer(_IDLE_SECONDS, _retire, [setup.id])
     timer.daemon = True
     timer.start()
+
+
+@contextmanager
+def _furnished(folder: Path, plugins: dict[str, bytes]) -> Iterator[None]:
+    """The folder lasts for one task, as Ray kills idle workers. A connection outlives its socket's
+    file, and a server reads its plugins at each request."""
+    folder.mkdir(mode=0o700)
+    try:
+        for name, library in plugins.items():
+            (folder / f"lib{name}.so").write_bytes(library)
+        yield
+    finally:
+        shutil.rmtree(folder)
 
 
 def _retire(setup: str) -> None:

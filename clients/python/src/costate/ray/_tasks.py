@@ -73,8 +73,10 @@ def evaluate(
 
 def merge(setup: Setup, *parts: proto.Estimate | None) -> proto.Estimate | None:
     found = [part for part in parts if part is not None]
+    if not found:
+        return None
     with serving(setup) as client:
-        return client.merge(found) if found else None
+        return client.merge(found)
 
 
 def _request(setup: Setup, plan: Plan, row: Row) -> proto.TrainRequest:
