@@ -40,10 +40,11 @@ def cluster(nodes: int) -> Iterator[Cluster]:
 
 
 def add_node(started: Cluster, **options: object) -> Node:
-    """Adds a node whose processes all run on one core."""
+    """Adds a node whose workers all run on one core."""
     cores = sorted(os.sched_getaffinity(0))
-    os.sched_setaffinity(0, [cores[len(started.list_all_nodes()) % len(cores)]])
-    try:
-        return started.add_node(node_ip_address="127.0.0.1", include_dashboard=False, **options)
-    finally:
-        os.sched_setaffinity(0, cores)
+    core = cores[len(started.list_all_nodes()) % len(cores)]
+    node = started.add_node(node_ip_address="127.0.0.1", include_dashboard=False, **options)
+    # Workers inherit this. It comes last, as a node that starts on a busy core may time out.
+    [raylet] = node.all_processes[ray_constants.PROCESS_TYPE_RAYLET]
+    os.sched_setaffinity(raylet.process.pid, [core])
+    return node

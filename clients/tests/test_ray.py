@@ -60,7 +60,7 @@ def cluster(bucket: str) -> Iterator["Cluster"]:
         # A node may be set up for a server that others reach, which a task's must not become.
         variables.setenv("COSTATE_QUEUE", "0")
         with local_ray.cluster(2) as started:
-            variables.undo()
+            del os.environ["COSTATE_QUEUE"]
             yield started
 
 
