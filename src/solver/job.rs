@@ -141,6 +141,14 @@ impl<'a> Job<'a> {
         Draw { seed: self.plan.settings.seed, purpose, iteration }
     }
 
+    /// Takes a rough look at something, on numbers that the work after it may use again.
+    pub fn aside<T>(&self, look: impl FnOnce() -> T) -> T {
+        let draws = self.draws.get();
+        let seen = look();
+        self.draws.set(draws);
+        seen
+    }
+
     /// Gives the work that follows one of `parts` equal parts of the time that is left.
     pub fn share_time(&self, parts: usize) {
         let now = Instant::now();
@@ -178,6 +186,12 @@ impl<'a> Job<'a> {
     /// Notes that `passes` more are to come before the value's, whatever was planned.
     pub fn replan(&self, passes: usize) {
         self.passes_planned.set(self.passes_begun.get() + passes);
+    }
+
+    /// Begins a pass that was not planned.
+    pub fn begin_extra_pass(&self, phase: String) -> Result<()> {
+        self.passes_planned.update(|passes| passes + 1);
+        self.begin_pass(phase)
     }
 
     pub fn begin_pass(&self, phase: String) -> Result<()> {

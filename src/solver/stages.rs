@@ -1,5 +1,7 @@
 //! Runs the stages of a plan, and keeps the best policy.
 
+use std::mem;
+
 use super::{
     contest::Contest,
     explore::{Breadth, Explorer},
@@ -13,6 +15,8 @@ use crate::{Error, Result};
 const MISLED: f64 = 2.0;
 /// A warm start was far off if one pass gains this many spreads on it.
 const FAR_OFF: f64 = 0.05;
+/// How often a first pass is taken again with wider exploration.
+const MOST_WIDENINGS: usize = 3;
 
 /// Each date's weights.
 pub type Weights = Vec<Vec<f64>>;
@@ -132,6 +136,7 @@ impl<'a> Run<'a> {
                 break;
             }
             self.job.begin_pass(format!("{method}, pass {pass} of {passes}"))?;
+            let is_first = !self.is_trained;
             match self.pass(method, trainer, contest) {
                 // Methods fail in different ways, so another may yet succeed.
                 Err(error @ Error::Diverged { .. }) => {
@@ -140,7 +145,44 @@ impl<'a> Run<'a> {
                 }
                 outcome => outcome?,
             }
+            if is_first && method != Recipe::Joint && self.job.plan.survey.map.has_levels() {
+                self.widen(method, trainer, contest)?;
+            }
             if self.is_misled && self.rescue.is_some() {
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    /// Takes the first pass again, for as long as its policy outgrows the exploration that it was
+    /// trained on. Such a policy steers by what networks guess of states that they never saw.
+    fn widen(
+        &mut self,
+        method: Recipe,
+        trainer: &mut dyn Pass,
+        contest: &mut Contest,
+    ) -> Result<()> {
+        let job = self.job;
+        for _ in 0..MOST_WIDENINGS {
+            if job.is_out_of_time() || !self.explorer.widen_for(&self.weights)? {
+                break;
+            }
+            job.begin_extra_pass(format!("{method}, exploring further"))?;
+            job.values.borrow_mut().fill(None);
+            let idle = vec![self.explorer.idle_policy()?; job.model.horizon];
+            let earlier = (mem::replace(&mut self.weights, idle), true, self.is_misled);
+            self.is_trained = false;
+            let is_worse = match self.pass(method, trainer, contest) {
+                Err(Error::Diverged { .. }) => true,
+                outcome => {
+                    outcome?;
+                    let lead = contest.lead(&earlier.0, &self.weights)?;
+                    lead.mean() < -2.0 * lead.std_error()
+                }
+            };
+            if is_worse {
+                (self.weights, self.is_trained, self.is_misled) = earlier;
                 break;
             }
         }

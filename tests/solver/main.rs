@@ -21,6 +21,7 @@ mod laws;
 mod methods;
 mod paths;
 mod pendulum;
+mod portfolio;
 mod porting;
 mod report;
 mod risk;
