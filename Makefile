@@ -14,7 +14,7 @@ NODE_EXAMPLE := clients/examples/node
 GRPCURL := $(or $(shell command -v grpcurl),target/grpcurl/bin/grpcurl)
 WEED := $(or $(shell command -v weed),target/seaweedfs/bin/weed)
 
-.PHONY: build demo test test-full test-clients test-ray test-report fuzz lint bench bench-act bench-data bench-evaluate bench-ray accuracy dist gpu-bundle libtorch seaweedfs
+.PHONY: build demo test test-full test-clients test-ray test-report fuzz lint bench bench-act bench-commands bench-data bench-evaluate bench-ray accuracy dist gpu-bundle libtorch seaweedfs
 
 # The binary, the examples, and the bundled models as libraries in $(BUILD)/plugins.
 build: libtorch
@@ -72,6 +72,10 @@ bench: libtorch $(PEERS)/installed
 # Decisions, in process and served, beside ONNX Runtime and against their targets.
 bench-act: build $(TOOLS)/client
 	@$(TOOLS)/bin/python benches/latency.py $(BUILD)/costate
+
+# Every command, on a usual input and on one ten times its size.
+bench-commands: build $(TOOLS)/client
+	@$(TOOLS)/bin/python benches/commands.py $(BUILD)/costate
 
 # Evaluate's paths per second, beside JAX and against their targets.
 bench-evaluate: build $(PEERS)/installed

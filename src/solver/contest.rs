@@ -16,6 +16,15 @@ pub struct Contest<'a> {
     totals: Totals,
 }
 
+/// How far a policy falls short of what its value networks expected.
+#[derive(Clone, Copy, Default)]
+pub struct Surprise {
+    /// In standard deviations of its cost.
+    pub in_deviations: f64,
+    /// In interquartile ranges, which a few wild paths do not inflate.
+    pub in_usual_spreads: f64,
+}
+
 impl<'a> Contest<'a> {
     pub fn new(job: &'a Job<'a>) -> Result<Self> {
         Ok(Self { job, totals: Totals::new(job, Mode::Exact)? })
@@ -37,18 +46,25 @@ impl<'a> Contest<'a> {
         Ok(old.lead_of(&new).mean() / new.finite().scale(self.job.plan.precision))
     }
 
-    /// How much more `policy` costs from these states of date 0 than was `expected`, in units of
-    /// its cost's spread.
+    /// How much more `policy` costs from these states of date 0 than was `expected`.
     pub fn surprise(
         &mut self,
         policy: &[Vec<f64>],
         states: &Samples,
         expected: f64,
-    ) -> Result<f64> {
+    ) -> Result<Surprise> {
         // So rough a figure can share its numbers with whatever is validated next.
         let draw = self.job.draws(Purpose::Validation, 0);
-        let paid = self.measure(policy, &states.head(), draw)?.finite();
-        Ok((paid.mean() - expected) / paid.scale(self.job.plan.precision))
+        let mut paid = self.measure(policy, &states.head(), draw)?;
+        let all = paid.finite();
+        paid.losses.retain(|loss| loss.is_finite());
+        paid.losses.sort_by(f64::total_cmp);
+        let quartile = |k: usize| paid.losses.get(k * paid.losses.len() / 4).unwrap_or(&f64::NAN);
+        let gap = all.mean() - expected;
+        Ok(Surprise {
+            in_deviations: gap / all.scale(self.job.plan.precision),
+            in_usual_spreads: gap / (quartile(3) - quartile(1)),
+        })
     }
 
     /// Notes in the job's history what a pass's `policy` costs. It decides nothing.

@@ -3,7 +3,7 @@
 use std::mem;
 
 use super::{
-    contest::Contest,
+    contest::{Contest, Surprise},
     explore::{Breadth, Explorer},
     job::Job,
     methods::{self, Pass},
@@ -13,6 +13,8 @@ use crate::{Error, Result};
 
 /// A pass was misled by its value networks if its policy costs this many spreads more than they say.
 const MISLED: f64 = 2.0;
+/// A first pass may have explored too little if its policy costs this many usual spreads more.
+const DISAPPOINTED: f64 = 0.5;
 /// A warm start was far off if one pass gains this many spreads on it.
 const FAR_OFF: f64 = 0.05;
 /// How often a first pass is taken again with wider exploration.
@@ -37,7 +39,7 @@ pub fn run<'a>(
         if let Some(warm) = warm.take() {
             run.catch_up(&warm, stage.method, &mut *trainer, &mut contest)?;
         }
-        if let Some(rescue) = run.rescue.take().filter(|_| run.is_misled && !job.is_out_of_time()) {
+        if let Some(rescue) = run.rescue.take().filter(|_| run.is_misled() && !job.is_out_of_time()) {
             run = run.start_afresh(rescue, &mut contest)?;
         }
     }
@@ -62,8 +64,8 @@ struct Run<'a> {
     divergence: Option<Error>,
     /// What to try if the stage in hand is misled.
     rescue: Option<Stage>,
-    /// Whether the best policy so far was misled.
-    is_misled: bool,
+    /// What the best policy so far costs beyond what its pass expected.
+    surprise: Surprise,
 }
 
 impl<'a> Run<'a> {
@@ -78,8 +80,12 @@ impl<'a> Run<'a> {
             is_trained: false,
             divergence: None,
             rescue: None,
-            is_misled: false,
+            surprise: Surprise::default(),
         })
+    }
+
+    fn is_misled(&self) -> bool {
+        self.surprise.in_deviations > MISLED
     }
 
     /// Takes trained weights. The passes that they spare still explore, so that those left see as
@@ -145,18 +151,18 @@ impl<'a> Run<'a> {
                 }
                 outcome => outcome?,
             }
-            if is_first && method != Recipe::Joint && self.job.plan.survey.map.has_levels() {
+            if is_first {
                 self.widen(method, trainer, contest)?;
             }
-            if self.is_misled && self.rescue.is_some() {
+            if self.is_misled() && self.rescue.is_some() {
                 break;
             }
         }
         Ok(())
     }
 
-    /// Takes the first pass again, for as long as its policy outgrows the exploration that it was
-    /// trained on. Such a policy steers by what networks guess of states that they never saw.
+    /// Takes the first pass again, for as long as its policy is poor and outgrows the exploration that it
+    /// was trained on. Such a policy steers by what networks guess of states that they never saw.
     fn widen(
         &mut self,
         method: Recipe,
@@ -165,13 +171,14 @@ impl<'a> Run<'a> {
     ) -> Result<()> {
         let job = self.job;
         for _ in 0..MOST_WIDENINGS {
-            if job.is_out_of_time() || !self.explorer.widen_for(&self.weights)? {
+            let is_poor = self.surprise.in_usual_spreads > DISAPPOINTED;
+            if !is_poor || job.is_out_of_time() || !self.explorer.widen_for(&self.weights)? {
                 break;
             }
             job.begin_extra_pass(format!("{method}, exploring further"))?;
             job.values.borrow_mut().fill(None);
             let idle = vec![self.explorer.idle_policy()?; job.model.horizon];
-            let earlier = (mem::replace(&mut self.weights, idle), true, self.is_misled);
+            let earlier = (mem::replace(&mut self.weights, idle), true, self.surprise);
             self.is_trained = false;
             let is_worse = match self.pass(method, trainer, contest) {
                 Err(Error::Diverged { .. }) => true,
@@ -182,7 +189,7 @@ impl<'a> Run<'a> {
                 }
             };
             if is_worse {
-                (self.weights, self.is_trained, self.is_misled) = earlier;
+                (self.weights, self.is_trained, self.surprise) = earlier;
                 break;
             }
         }
@@ -211,9 +218,9 @@ impl<'a> Run<'a> {
                 return Ok(());
             }
         }
-        if let Some(expected) = expected.filter(|_| self.rescue.is_some()) {
-            self.is_misled =
-                contest.surprise(&weights, self.explorer.states(0), expected)? > MISLED;
+        let has_levels = self.job.plan.survey.map.has_levels();
+        if let Some(expected) = expected.filter(|_| self.rescue.is_some() || is_first && has_levels) {
+            self.surprise = contest.surprise(&weights, self.explorer.states(0), expected)?;
         }
         (self.weights, self.is_trained) = (weights, true);
         self.methods.push(method);

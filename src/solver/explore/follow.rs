@@ -40,8 +40,8 @@ impl Explorer<'_> {
         self.follow(policy, |records| records.first_fault().map_or(Ok(()), Err))
     }
 
-    /// If `policy` leaves the training states by taking some level far beyond the scale that was
-    /// explored, enlarges the scales and forgets the passes so far. Returns whether it did.
+    /// If `policy` takes some level far beyond the scale that was explored, enlarges the scales and
+    /// forgets the passes so far. Returns whether it did.
     pub fn widen_for(&mut self, policy: &[Vec<f64>]) -> Result<bool> {
         let job = self.job;
         let taken = job.aside(|| self.levels_taken(policy))?;
@@ -50,8 +50,7 @@ impl Explorer<'_> {
             (i, (taken.mean() - center[i]).hypot(taken.std_dev()) / scale[i])
         };
         let beyond: Vec<_> = taken.into_iter().map(reach).filter(|&(_, it)| it > 1.0).collect();
-        let has_outgrown = beyond.iter().any(|&(_, reach)| reach > OUTGROWN);
-        if !(has_outgrown && job.aside(|| self.has_strayed(policy))?) {
+        if !beyond.iter().any(|&(_, reach)| reach > OUTGROWN) {
             return Ok(false);
         }
         for (i, reach) in beyond {
