@@ -18,9 +18,10 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from urllib.request import ProxyHandler, build_opener
 
-import costate
 import numpy as np
-from harness import machine
+
+import costate
+from harness import machine, print_table
 
 TINY = {"dim": 2, "horizon": 2}
 #: What is timed, what grows, that size, and the seconds.
@@ -58,7 +59,7 @@ class Site:
     @contextmanager
     def server(self) -> Iterator[costate.Client]:
         """A server that is ready, which commands then use."""
-        options = "--listen=127.0.0.1:0 --metrics=127.0.0.1:0 --plugins=plugins".split()
+        options = ["--listen=127.0.0.1:0", "--metrics=127.0.0.1:0", "--plugins=plugins"]
         with subprocess.Popen(
             [self.binary, "serve", *options],
             cwd=self.folder,
@@ -114,7 +115,9 @@ def one_policy(site: Site, client: costate.Client) -> Iterator[Row]:
     for seed in (0, 1):
         site.run(f"solve hjb --set dim=5 --max-steps 50 --passes {1 + 2 * seed} --seed {seed}")
     yield site.row("evaluate", "paths", 100_000, "evaluate hjb --paths {}")
-    yield site.row("evaluate --against", "paths", 100_000, "evaluate hjb --against hjb:1 --paths {}")
+    yield site.row(
+        "evaluate --against", "paths", 100_000, "evaluate hjb --against hjb:1 --paths {}"
+    )
     yield site.row("simulate", "paths", 100, "simulate hjb --paths {}")
     yield site.row("simulate --bands", "paths", 10_000, "simulate hjb --bands --paths {}")
     states = np.zeros((10_000 * site.scale, 5))
@@ -146,7 +149,12 @@ def many_names(site: Site) -> Iterator[Row]:
         shutil.copytree(store / "hjb", store / f"asset{number}", copy_function=os.link)
     started = time.perf_counter()
     with site.server():
-        yield "serve, until ready", "labelled names", 100 * site.scale, time.perf_counter() - started
+        yield (
+            "serve, until ready",
+            "labelled names",
+            100 * site.scale,
+            time.perf_counter() - started,
+        )
         yield site.row("policies", "names", 100, "policies")
 
 
@@ -162,17 +170,21 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("binary", type=Path, help="the path of `costate`, beside its `plugins`")
     binary = parser.parse_args().binary.resolve()
-    print(f"Measured on {machine('cpu')}.\n")
-    print("| Command | Usual size | Milliseconds | At ten times | Ratio |\n|---|---|---|---|---|")
-    for (name, unit, size, usual), (*_, large) in zip(
-        measure(binary, 1), measure(binary, 10), strict=True
-    ):
-        times = f"{1000 * usual:,.0f} | {1000 * large:,.0f} | {large / usual:.1f}"
-        print(f"| {name} | {size:,} {unit} | {times} |")
+    print(f"Measured on {machine('cpu')}.")
+    pairs = zip(measure(binary, 1), measure(binary, 10), strict=True)
+    rows = [
+        [name, f"{size:,} {unit}", milliseconds(usual), milliseconds(large), f"{large / usual:.1f}"]
+        for (name, unit, size, usual), (*_, large) in pairs
+    ]
     with TemporaryDirectory() as folder:
         site = Site(binary, Path(folder), 1)
         for command in ("plugin new mine", "token next", "completions bash", "doctor"):
-            print(f"| {command} | | {1000 * timed(partial(site.run, command), 1):,.0f} | | |")
+            rows.append([command, "", milliseconds(timed(partial(site.run, command), 1)), "", ""])
+    print_table("Commands", ["Command", "Usual size", "ms", "At ten times", "Ratio"], rows)
+
+
+def milliseconds(seconds: float) -> str:
+    return f"{1000 * seconds:,.0f}"
 
 
 if __name__ == "__main__":

@@ -73,6 +73,7 @@ impl From<costate_sdk::Error> for Error {
 /// A task that panicked, or whose runtime has ended.
 impl From<tokio::task::JoinError> for Error {
     fn from(error: tokio::task::JoinError) -> Self {
-        Self::internal(error)
+        // Only a runtime that is shutting down cancels a task.
+        if error.is_cancelled() { Self::Cancelled } else { Self::internal(error) }
     }
 }

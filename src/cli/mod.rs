@@ -52,7 +52,7 @@ pub enum Command {
     /// Print sample paths, or each date's bands, as CSV
     Simulate(Box<simulate::Simulate>),
     /// Write a policy's evaluation, paths and decisions as one HTML file
-    Report(Box<report::Html>),
+    Report(Box<report::Page>),
     /// Give a policy's action in one state
     Act(act::Act),
     /// Write a policy as an ONNX file

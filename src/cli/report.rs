@@ -16,7 +16,7 @@ use super::{
 };
 
 #[derive(clap::Args)]
-pub struct Html {
+pub struct Page {
     /// The HTML file to write
     #[arg(long, value_name = "FILE")]
     output: PathBuf,
@@ -26,11 +26,14 @@ pub struct Html {
     /// The states, actions and outputs to chart [default: as many as there is room for]
     #[arg(long, value_name = "NAME,..", value_delimiter = ',')]
     show: Vec<String>,
+    /// Leave out the comparison with the model's first rule
+    #[arg(long)]
+    alone: bool,
     #[command(flatten)]
     evaluation: Evaluate,
 }
 
-impl Html {
+impl Page {
     pub async fn run(self) -> Result<()> {
         let mut request = self.evaluation.request().await?;
         let mut client = self.evaluation.target.client().await?;
@@ -39,7 +42,9 @@ impl Html {
         request.policy = policy.id.clone();
         let rule = policy.model.as_ref().and_then(|model| model.rules.first().cloned());
         let rule = rule.map(|rule| proto::Player { kind: Some(Kind::Rule(rule)) });
-        request.baseline = request.baseline.or(rule);
+        // With a baseline, a tolerance would be for the difference and not for the mean.
+        let compares = !self.alone && request.tolerance.is_none();
+        request.baseline = request.baseline.or(rule.filter(|_| compares));
 
         let choices = Choices { map: self.map, show: self.show };
         let draft = Draft::new(&mut client, policy, &request, &choices).await;

@@ -29,7 +29,6 @@ pub(super) struct Gate {
 }
 
 /// What a call asks of its caller.
-#[derive(Debug, PartialEq)]
 enum Need {
     Nothing,
     Role(Role),
@@ -79,7 +78,7 @@ impl Gate {
     }
 }
 
-/// What is not listed needs the most, so a new RPC starts out closed.
+/// What is not listed is for admins: the RPCs of roll-outs, and any new one until it is given a role.
 fn need(path: &str) -> Need {
     let Some(method) = path.strip_prefix("/costate.v1.CostateService/") else {
         // The others are health, which probes ask with no credential, and reflection.
@@ -91,27 +90,7 @@ fn need(path: &str) -> Need {
         "Train" | "ListJobs" | "WatchJob" | "CancelJob" | "Evaluate" | "MergeEstimates"
         | "Simulate" | "ExportPolicy" | "EstimateDemand" | "ListModels" | "DescribeModel"
         | "CheckModel" | "ListChanges" => Need::Role(Role::Train),
-        "Promote" | "RollBack" | "RemoveLabel" | "DeletePolicy" => Need::Role(Role::Admin),
-        _ => Need::AdminCredential,
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use prost::Message;
-    use prost_types::FileDescriptorSet;
-
-    use super::*;
-    use crate::grpc::proto;
-
-    #[test]
-    fn every_rpc_but_the_upload_has_a_role() {
-        let files = FileDescriptorSet::decode(proto::DESCRIPTORS).unwrap().file;
-        let methods = files.iter().flat_map(|file| &file.service).flat_map(|it| &it.method);
-        let is_unlisted = |name: &&str| {
-            !matches!(need(&format!("/costate.v1.CostateService/{name}")), Need::Role(_))
-        };
-        let unlisted: Vec<_> = methods.map(|method| method.name()).filter(is_unlisted).collect();
-        assert_eq!(unlisted, ["UploadPlugin"]);
+        "UploadPlugin" => Need::AdminCredential,
+        _ => Need::Role(Role::Admin),
     }
 }

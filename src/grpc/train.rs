@@ -36,7 +36,7 @@ pub(super) async fn start(service: &Service, mut request: proto::TrainRequest) -
         id => {
             name::check("request_id", &id)?;
             let digest;
-            (digest, request) = blocking(move || (digest_of(&mut request), request)).await?;
+            (digest, request) = spawn_blocking(move || (digest_of(&mut request), request)).await?;
             (id, digest)
         }
     };
@@ -65,7 +65,7 @@ async fn settle(
     if let Some((asked, start)) = work.warm_start.as_mut().zip(start) {
         asked.policy = start.origin.policy;
     }
-    blocking(move || {
+    let settling = spawn_blocking(move || {
         let job = proto::Job {
             name: decode::given(&work.name).unwrap_or(&model.name).to_owned(),
             memory_bytes: solver::footprint(&model, &settings, hardware),
@@ -73,8 +73,8 @@ async fn settle(
             ..Default::default()
         };
         (job, proto::TrainRequest { source: Some(Source::Definition(model.to_bytes())), ..work })
-    })
-    .await
+    });
+    Ok(settling.await?)
 }
 
 /// A hash of all in a request but its hardware, in which a retry elsewhere may differ.
@@ -91,10 +91,6 @@ fn digest_of(request: &mut proto::TrainRequest) -> String {
     (request.device, request.threads) = hardware;
     request.tables.extend(tables);
     hex::encode(hash.finish())
-}
-
-async fn blocking<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> Result<T> {
-    spawn_blocking(work).await.map_err(Error::internal)
 }
 
 impl Training {

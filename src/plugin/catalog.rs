@@ -10,8 +10,9 @@ use std::{
 
 use costate_sdk::{Definition, Request};
 use futures::future::join_all;
+use tokio::sync::Mutex;
 
-use super::Sandbox;
+use super::{Sandbox, stamp::Stamp};
 use crate::{Error, Result, name};
 
 /// The bundled models, and the plugins of one folder.
@@ -21,6 +22,8 @@ use crate::{Error, Result, name};
 pub struct Catalog {
     folder: Option<PathBuf>,
     sandbox: Sandbox,
+    /// What the sound plugins gave at the last listing, as each costs a process.
+    listed: Mutex<BTreeMap<PathBuf, (Stamp, Definition)>>,
 }
 
 /// A model of the catalog, under its default parameters.
@@ -42,7 +45,7 @@ enum Source {
 impl Catalog {
     /// A catalog of the bundled models and, if there is one, of a folder that must be readable.
     pub fn new(folder: Option<PathBuf>, sandbox: Sandbox) -> Result<Self> {
-        let catalog = Self { folder, sandbox };
+        let catalog = Self { folder, sandbox, listed: Mutex::default() };
         catalog.sources()?;
         Ok(catalog)
     }
@@ -61,14 +64,29 @@ impl Catalog {
 
     /// Traces every model, in order of name. A broken plugin spoils only its own entry.
     pub async fn list(&self) -> Result<Vec<Entry>> {
-        let entries = self.sources()?.into_iter().map(|(name, source)| async move {
-            let library = match &source {
-                Source::Bundled(_) => None,
-                Source::Library(path) => path.file_name().map(|file| file.display().to_string()),
-            };
-            Entry { name, library, definition: self.trace_source(source, Request::default()).await }
+        let mut listed = self.listed.lock().await;
+        let entries = self.sources()?.into_iter().map(|(name, source)| {
+            let path = if let Source::Library(path) = &source { Some(path.clone()) } else { None };
+            let stamped =
+                path.as_ref().and_then(|path| Some((path.clone(), Stamp::of(path).ok()?)));
+            let known =
+                stamped.as_ref().and_then(|(path, now)| listed.get(path).filter(|it| it.0 == *now));
+            async move {
+                let library = path.and_then(|path| Some(path.file_name()?.display().to_string()));
+                let definition = match known {
+                    Some((_, definition)) => Ok(definition.clone()),
+                    None => self.trace_source(source, Request::default()).await,
+                };
+                (stamped, Entry { name, library, definition })
+            }
         });
-        Ok(join_all(entries).await)
+        let (stamps, entries): (Vec<_>, Vec<_>) = join_all(entries).await.into_iter().unzip();
+        let sound = stamps.into_iter().zip(&entries).filter_map(|(stamped, entry)| {
+            let (path, stamp) = stamped?;
+            Some((path, (stamp, entry.definition.as_ref().ok()?.clone())))
+        });
+        *listed = sound.collect();
+        Ok(entries)
     }
 
     /// Puts a library in the folder, whole and durably, unless it fails to load as a plugin. A model

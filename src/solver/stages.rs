@@ -39,11 +39,12 @@ pub fn run<'a>(
         if let Some(warm) = warm.take() {
             run.catch_up(&warm, stage.method, &mut *trainer, &mut contest)?;
         }
-        if let Some(rescue) = run.rescue.take().filter(|_| run.is_misled() && !job.is_out_of_time()) {
+        if let Some(rescue) = run.rescue.take().filter(|_| run.is_misled() && !job.is_out_of_time())
+        {
             run = run.start_afresh(rescue, &mut contest)?;
         }
     }
-    let has_failed = run.methods.is_empty() || job.plan.stages.len() == 1;
+    let has_failed = !run.has_finished_a_pass || job.plan.stages.len() == 1;
     if let Some(error) = run.divergence.filter(|_| has_failed) {
         return Err(error);
     }
@@ -60,6 +61,8 @@ struct Run<'a> {
     methods: Vec<Recipe>,
     /// Whether that policy has been trained, here or before a warm start.
     is_trained: bool,
+    /// Whether any pass got to its end, even if a warm start's policy then beat it.
+    has_finished_a_pass: bool,
     /// The first method's failure, if any failed.
     divergence: Option<Error>,
     /// What to try if the stage in hand is misled.
@@ -78,6 +81,7 @@ impl<'a> Run<'a> {
             weights,
             methods: Vec::new(),
             is_trained: false,
+            has_finished_a_pass: false,
             divergence: None,
             rescue: None,
             surprise: Surprise::default(),
@@ -209,6 +213,7 @@ impl<'a> Run<'a> {
         let (mut weights, is_first) = (self.weights.clone(), !self.is_trained);
         let expected = trainer.pass(&mut self.explorer, &mut weights, is_first)?;
         contest.record(&weights)?;
+        self.has_finished_a_pass = true;
         if !is_first {
             // Another pass of one method has seen more, and is kept unless it is plainly worse.
             let doubt = if self.methods.contains(&method) { 2.0 } else { 0.0 };
@@ -219,7 +224,8 @@ impl<'a> Run<'a> {
             }
         }
         let has_levels = self.job.plan.survey.map.has_levels();
-        if let Some(expected) = expected.filter(|_| self.rescue.is_some() || is_first && has_levels) {
+        if let Some(expected) = expected.filter(|_| self.rescue.is_some() || is_first && has_levels)
+        {
             self.surprise = contest.surprise(&weights, self.explorer.states(0), expected)?;
         }
         (self.weights, self.is_trained) = (weights, true);

@@ -58,7 +58,7 @@ impl Keeper {
     pub async fn load_labelled(&mut self) -> Result<()> {
         let name = self.ledger().name.clone();
         let tolerate = |outcome: Result<()>| match outcome {
-            Err(error) if !matches!(error, Error::Unavailable(_)) => {
+            Err(error) if !matches!(error, Error::Unavailable(_) | Error::Cancelled) => {
                 tracing::error!(%name, %error, "a label cannot be served");
                 Ok(())
             }

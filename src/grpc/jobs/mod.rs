@@ -127,7 +127,7 @@ impl Jobs {
             jobs.dispatch();
             Ok(watcher)
         };
-        tokio::spawn(admitting).await.map_err(Error::internal)?
+        tokio::spawn(admitting).await?
     }
 
     pub fn list(&self) -> Vec<proto::Job> {

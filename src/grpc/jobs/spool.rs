@@ -70,7 +70,7 @@ impl Spool {
             records.sort_by_key(Record::place);
             Ok((records, abandoned))
         });
-        adopting.await.map_err(Error::internal)?
+        adopting.await?
     }
 
     pub async fn create(&self, record: &Record, work: proto::TrainRequest) -> Result<()> {
@@ -150,7 +150,7 @@ impl Spool {
                 ))
             })
         });
-        working.await.map_err(Error::internal)?
+        working.await?
     }
 }
 
