@@ -51,3 +51,13 @@ fn a_stress_test_needs_the_model_that_the_policy_was_trained_on() {
     let error = site.error("simulate lq --plugins plugins --set start=3");
     assert_mentions(&error, &["does not have the model `lq` as this policy was trained on it"]);
 }
+
+#[test]
+fn a_report_compares_with_the_first_rule_unless_that_is_in_the_way() {
+    let site = Site::new();
+    site.text("solve bakery --max-steps 20 --paths 100");
+    for (option, compares) in [("", true), ("--alone", false), ("--tolerance 5", false)] {
+        let report = site.json(&format!("report bakery --output page.html --paths 1000 {option}"));
+        assert_eq!(report["comparison"].is_object(), compares, "{option}");
+    }
+}

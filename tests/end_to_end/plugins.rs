@@ -156,3 +156,16 @@ async fn a_broken_plugin_spoils_only_its_own_entry() {
         }
     }
 }
+
+#[test]
+fn a_listing_follows_a_plugin_that_is_replaced() {
+    let site = Site::new();
+    let server = Server::start(&site, "");
+    let listing = format!("models --server {}", server.address);
+    for (library, parameter) in [("faulty", "fault"), ("lq", "dim")] {
+        site.install(library, "plugins/liba.so");
+        let (first, again) = (site.json(&listing), site.json(&listing));
+        assert!(first["models"][0]["parameters"].get(parameter).is_some(), "{first}");
+        assert_eq!(first, again);
+    }
+}
