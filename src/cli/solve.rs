@@ -2,7 +2,7 @@
 
 use std::time::Instant;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use costate::{
     evaluate::Query,
     grpc::proto::{self, train_request::Source},
@@ -60,7 +60,11 @@ impl Solve {
         let started = Instant::now();
         let mut events = client.train(self.train_request().await?).await?.into_inner();
         if self.detach {
-            return self.format.print(jobs::report(&jobs::accepted(&mut events).await?));
+            let job = jobs::accepted(&mut events).await?;
+            if let Some(failure) = &job.failure {
+                bail!("job `{}` has already ended with no policy: {}", job.id, failure.message);
+            }
+            return self.format.print(jobs::report(&job));
         }
         let policy = jobs::follow(events).await?;
         let seconds = started.elapsed().as_secs_f64();

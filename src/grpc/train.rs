@@ -20,7 +20,7 @@ use crate::{
     name,
     policy::{Origin, Policy},
     solver::{self, Checkpoint, Prior, Progress, Settings, WarmStart},
-    store::Store,
+    store::{Receipt, Store},
 };
 
 /// What a job computes.
@@ -43,11 +43,29 @@ pub(super) async fn start(service: &Service, mut request: proto::TrainRequest) -
     if let Some(earlier) = service.jobs.find_or_check_room(&id, &digest)? {
         return Ok(earlier);
     }
-    let (job, work) = settle(service, request).await?;
+    let receipt = Receipt { id: id.clone(), digest: digest.clone() };
+    let (job, work) = match answered(&service.store, &request, &receipt).await {
+        Some(job) => (job, proto::TrainRequest::default()),
+        None => settle(service, request).await?,
+    };
     let record = Record::new(proto::Job { id, ..job }, digest);
     // A bad name, a damaged log or a reused id is found now, and not after the training.
-    service.store.published(&record.job.name, &record.receipt()).await?;
+    service.store.published(&record.job.name, &receipt).await?;
     service.jobs.submit(record, work).await
+}
+
+/// The job for a repeat whose policy is stored. That needs neither the plugin nor the warm start
+/// again, and they may be gone.
+async fn answered(
+    store: &Store,
+    request: &proto::TrainRequest,
+    receipt: &Receipt,
+) -> Option<proto::Job> {
+    let model = if let Some(Source::Model(model)) = &request.source { model } else { "" };
+    let name = decode::given(&request.name).or(decode::given(model))?;
+    let is_answered =
+        !receipt.digest.is_empty() && matches!(store.published(name, receipt).await, Ok(Some(_)));
+    is_answered.then(|| proto::Job { name: name.into(), model: model.into(), ..Default::default() })
 }
 
 /// Checks a request, and gives it with its model traced and the version of any warm start fixed.

@@ -18,7 +18,7 @@ pub(super) async fn announce(shelf: Shelf, followers: watch::Sender<()>) {
     let (mut seen, mut last) = (None, Instant::now());
     loop {
         sleep(TICK).await;
-        if followers.is_closed() {
+        if followers.is_closed() && !shelf.is_away() {
             continue;
         }
         // An outage and its end are changes too, so that both are logged.

@@ -184,6 +184,10 @@ impl Keeper {
             let (from, to) = (self.ledger().find(Pick::Label(label)), change.version());
             self.ledger().check_move(label, to, conditions)?;
             let Some(loaded) = self.fetch_unless_overtaken(to).await? else { continue };
+            if from == Some(to) {
+                // This may be the retry of a call that was cut off before it could tell the others.
+                self.shared.shelf.signal().await;
+            }
             if from == Some(to) || self.log.append(change).await? {
                 self.switch(&loaded, Pick::Label(label));
                 let from = from.map(|version| self.ledger().id(version));

@@ -1,6 +1,10 @@
 //! Servers and commands that share a store on S3.
 
-use std::{convert::Infallible, process::Command, time::Instant};
+use std::{
+    convert::Infallible,
+    process::Command,
+    time::{Duration, Instant},
+};
 
 use costate::grpc::{Client, proto};
 use futures::future::join_all;
@@ -8,7 +12,7 @@ use http_body_util::BodyExt;
 use hyper::{Request, Response, body::Incoming, server::conn::http1, service::service_fn};
 use hyper_util::rt::TokioIo;
 use serde_json::{Value, json};
-use tokio::net::TcpListener;
+use tokio::{net::TcpListener, time::timeout};
 use tonic::Code;
 
 use crate::support::*;
@@ -93,7 +97,7 @@ async fn a_server_outlasts_its_bucket_and_catches_up() {
     let mut job = client.train(quick("hjb", json!({ "dim": 5 }))).await.unwrap().into_inner();
     let (_accepted, _has_begun) = (job.message().await.unwrap(), job.message().await.unwrap());
 
-    bucket.set_reachable(false);
+    bucket.set_link(Link::Down);
     assert_eq!(promote(&mut client, 2, None).await, Err(Code::Unavailable));
     let unloaded = act(&mut client, "lq:2", 0, &[1.0, 1.0]).await.unwrap_err();
     assert_eq!(unloaded.code(), Code::Unavailable, "{unloaded}");
@@ -101,7 +105,17 @@ async fn a_server_outlasts_its_bucket_and_catches_up() {
     assert_eq!(live(&mut client).await, "lq:1");
     evaluate(&mut client, evaluation("lq:live", 100)).await.unwrap();
 
-    bucket.set_reachable(true);
+    bucket.set_link(Link::Up);
+    eventually("it is back", async || promote(&mut client, 1, None).await.is_ok()).await;
+
+    // Each in its turn with its own time-out, these would take hours.
+    bucket.set_link(Link::Frozen);
+    let calls = (0..200).map(|_| async { act(&mut client.clone(), "lq:2", 0, &[1.0, 1.0]).await });
+    let replies = timeout(Duration::from_secs(300), join_all(calls)).await.unwrap();
+    assert!(replies.into_iter().all(|reply| reply.unwrap_err().code() == Code::Unavailable));
+    assert_eq!(live(&mut client).await, "lq:1");
+
+    bucket.set_link(Link::Up);
     drain(job).await.unwrap();
     run(bucket.store(&mut site.command("promote lq:2 --json"))).unwrap();
     eventually("it follows", async || live(&mut client).await == "lq:2").await;

@@ -85,7 +85,7 @@ fn its_policies_start_new_trainings() {
 #[test]
 fn its_unfinished_job_is_resumed() {
     let site = old_site();
-    let part = fs::read(site.path("costate-store/.jobs/0/unfinished/checkpoint-0")).unwrap();
+    let part = fs::read(site.path("costate-store/.jobs/slot@0/unfinished/checkpoint-0")).unwrap();
     Checkpoint::default().restore_part(&part).unwrap();
     let server = Server::start(&site, "");
     let on_server = |command| site.json(&format!("{command} --server {}", server.address));

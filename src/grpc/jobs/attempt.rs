@@ -28,6 +28,8 @@ use crate::{
 const MAX_FRUITLESS_RUNS: u32 = 10;
 /// The pause before asking again a store that cannot be reached.
 const STORE_RETRY: Duration = Duration::from_secs(2);
+/// How long a job that is not kept on disk, and so has someone waiting, goes on asking.
+const STORE_PATIENCE: Duration = Duration::from_secs(60);
 
 /// Fails with [`Error::Cancelled`] if the job is halted first.
 pub(super) async fn run(jobs: &Jobs, job: &Arc<Job>) -> Result<proto::Policy> {
@@ -36,7 +38,6 @@ pub(super) async fn run(jobs: &Jobs, job: &Arc<Job>) -> Result<proto::Policy> {
     job.update(|record| record.job.set_state(JobState::Running));
     let mut published = patiently(jobs, job, || store.published(name, receipt)).await?;
     if published.is_none() {
-        jobs.check_memory(&record.job)?;
         let policy = Arc::new(train(jobs, job).await?);
         match patiently(jobs, job, || store.publish_once(name, policy.clone(), receipt)).await? {
             Published::Now(id) => return Ok(encode::policy(&id, &policy)),
@@ -126,15 +127,18 @@ fn observer(job: Arc<Job>) -> impl FnMut(&Progress) -> ControlFlow<()> {
     }
 }
 
-/// A job that is kept on disk waits for a store that is out of reach. Others have a user waiting.
+/// Waits for a store that is out of reach.
 async fn patiently<T, F: Future<Output = Result<T>>>(
     jobs: &Jobs,
     job: &Job,
     ask: impl Fn() -> F,
 ) -> Result<T> {
+    let since = Instant::now();
     loop {
         match ask().await {
-            Err(Error::Unavailable(error)) if jobs.spool.is_some() => {
+            Err(Error::Unavailable(error))
+                if jobs.spool.is_some() || since.elapsed() < STORE_PATIENCE =>
+            {
                 tracing::warn!(error, "waiting for the store");
                 job.halt.run_until_cancelled(sleep(STORE_RETRY)).await.ok_or(Error::Cancelled)?;
             }

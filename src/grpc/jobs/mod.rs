@@ -72,6 +72,12 @@ impl Jobs {
         let (spool, records) = options.folder.as_deref().map(Spool::open).transpose()?.unzip();
         let (mut queue, stopping) = (Queue::default(), CancellationToken::new());
         for record in records.unwrap_or_default() {
+            if !record.has_ended() && record.job.memory_bytes > options.memory {
+                tracing::warn!(
+                    job = record.job.id,
+                    "waits for a server with a higher --job-memory"
+                );
+            }
             queue.add(Job::new(record, None, &stopping));
         }
         let (queue, admission, busy) = (queue.into(), Turns::default(), Sender::default());
@@ -172,7 +178,7 @@ impl Jobs {
             sleep(TAKEOVER_INTERVAL).await;
             let _turn = self.admission.lock().await;
             let records;
-            (records, watched) = (spool.adopt(watched).await)
+            (records, watched) = (spool.adopt(watched, self.options.memory).await)
                 .inspect_err(|error| tracing::debug!(%error, "cannot look for jobs to take over"))
                 .unwrap_or_default();
             for record in records {
@@ -213,12 +219,12 @@ impl Jobs {
             Ok(policy) => tracing::info!(policy = policy.id, "stored"),
             Err(status) => tracing::warn!(error = status.message(), "ended without a policy"),
         }
+        // Until the disk and the queue agree again, no job with one of these ids may come in.
+        let _turn = self.admission.lock().await;
         if let Some(spool) = &self.spool {
             _ = (spool.close(&record).await)
                 .inspect_err(|error| tracing::error!(%error, "its end is not on disk"));
         }
-        // While its folder is being removed, a forgotten id must not be admitted again.
-        let _turn = self.admission.lock().await;
         let forgotten = self.queue().retire(Job::new(record.clone(), None, &self.stopping));
         job.view.send_replace(View { record, outcome: Some(outcome) });
         self.dispatch();
@@ -245,5 +251,28 @@ impl Jobs {
 
     fn queue(&self) -> MutexGuard<'_, Queue> {
         self.queue.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test]
+    async fn a_panic_fails_its_job_and_frees_its_turn() -> Result<()> {
+        let (at_once, checkpoint_interval) = (NonZeroUsize::MIN, Duration::MAX);
+        let options =
+            JobOptions { at_once, queue: 1, memory: 0, folder: None, checkpoint_interval };
+        let jobs = Jobs::open(options, Store::open("unused")?.into())?;
+        let record =
+            Record::new(proto::Job { id: "a".into(), ..Default::default() }, String::new());
+        jobs.queue().add(Job::new(record.accepted(), None, &jobs.stopping));
+        let (job, watcher) = (jobs.queue().next(&jobs.options).unwrap(), jobs.watch("a")?);
+
+        jobs.spawn(job, async |_, _| panic!("out of cheese"));
+        let failure = watcher.ended().await?.failure.unwrap();
+        assert!(failure.message.ends_with("out of cheese"), "{failure:?}");
+        assert!(jobs.find_or_check_room("b", "")?.is_none());
+        Ok(())
     }
 }

@@ -46,6 +46,9 @@ pub(super) struct Job {
 impl Queue {
     /// A job that cannot be read is never forgotten: its files may serve another build.
     pub fn add(&mut self, job: Arc<Job>) {
+        if self.jobs.contains_key(&job.id) {
+            self.ended.retain(|id| *id != job.id);
+        }
         match &job.view.borrow().record {
             record if record.is_unreadable() => {}
             record if record.has_ended() => self.ended.push_back(job.id.clone()),
@@ -75,9 +78,11 @@ impl Queue {
     }
 
     /// Takes the oldest waiting job, if there is room for it. Later ones never overtake it, or a
-    /// large job could wait for ever.
+    /// large job could wait for ever. One that was accepted under a higher limit is passed over.
     pub fn next(&mut self, limits: &JobOptions) -> Option<Arc<Job>> {
-        let job = self.jobs[self.waiting.front()?].clone();
+        let can_fit = |id| self.jobs[id].view.borrow().record.job.memory_bytes <= limits.memory;
+        let place = self.waiting.iter().position(can_fit)?;
+        let job = self.jobs[&self.waiting[place]].clone();
         let bytes = match &job.view.borrow().record {
             record if record.fruitless_runs >= SUSPICIOUS_RUNS => limits.memory,
             record => record.job.memory_bytes,
@@ -86,7 +91,7 @@ impl Queue {
         if !self.running.is_empty() && (self.running.len() >= limits.at_once.get() || !fits) {
             return None;
         }
-        self.running.insert(self.waiting.pop_front()?, bytes);
+        self.running.insert(self.waiting.remove(place)?, bytes);
         Some(job)
     }
 

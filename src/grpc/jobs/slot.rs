@@ -12,6 +12,9 @@ use std::{
 
 use crate::name;
 
+/// No folder of a user's is likely to start so, and no policy's can.
+const PREFIX: &str = "slot@";
+
 /// A slot that this process has locked.
 pub(super) struct Slot {
     pub path: PathBuf,
@@ -21,7 +24,7 @@ pub(super) struct Slot {
 impl Slot {
     /// Locks the first slot in a folder that is free.
     pub fn claim(folder: &Path) -> io::Result<Self> {
-        let mut paths = (0..).map(|number: u32| folder.join(number.to_string()));
+        let mut paths = (0..).map(|number: u32| folder.join(format!("{PREFIX}{number}")));
         let first = paths.find_map(|path| Self::lock(path).transpose());
         let slot = first.expect("the slots have no end")?;
         for made in slot.path.ancestors().take(3).filter(|made| made.is_dir()) {
@@ -34,7 +37,7 @@ impl Slot {
     pub fn abandoned(&self) -> io::Result<Vec<Self>> {
         let mut paths = entries(self.path.parent().expect("a slot is in a folder"))?;
         paths.retain(|path| {
-            file_name(path).parse::<u32>().is_ok() && *path != self.path && path.is_dir()
+            file_name(path).starts_with(PREFIX) && *path != self.path && path.is_dir()
         });
         paths.into_iter().filter_map(|path| Self::lock(path).transpose()).collect()
     }
@@ -44,16 +47,6 @@ impl Slot {
         let mut folders = entries(&self.path)?;
         folders.retain(|folder| name::check("job", file_name(folder)).is_ok() && folder.is_dir());
         Ok(folders)
-    }
-
-    /// Moves a job here from another slot, and gives its new folder. One that this slot has too,
-    /// as when a request was sent to both servers, stays where it is.
-    pub fn take(&self, job: &Path) -> io::Result<Option<PathBuf>> {
-        let target = self.path.join(file_name(job));
-        if target.try_exists()? {
-            return Ok(None);
-        }
-        fs::rename(job, &target).map(|()| Some(target))
     }
 
     fn lock(path: PathBuf) -> io::Result<Option<Self>> {

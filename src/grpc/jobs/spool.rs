@@ -43,8 +43,8 @@ impl Spool {
     /// Takes a slot and all jobs that have no server, and gives their records in order of arrival.
     pub fn open(folder: &Path) -> Result<(Self, Vec<Record>)> {
         let opened = Slot::claim(folder).and_then(|slot| {
-            let mut records: Vec<_> = slot.jobs()?.iter().filter_map(|job| load(job)).collect();
-            records.extend(gather(&slot, &slot.abandoned()?));
+            gather(&slot, &slot.abandoned()?, u64::MAX);
+            let records: Vec<_> = slot.jobs()?.iter().filter_map(|job| load(job)).collect();
             Ok((records, slot))
         });
         let (mut records, slot) = opened.map_err(|error| {
@@ -58,15 +58,20 @@ impl Spool {
         Ok((Self { slot: slot.into(), threads: LowRuntime::new("jobs")? }, records))
     }
 
-    /// Takes the jobs of those `watched` slots that still have no server. Also gives the slots that
-    /// have none now, to be watched next.
-    pub async fn adopt(&self, watched: Vec<PathBuf>) -> Result<(Vec<Record>, Vec<PathBuf>)> {
+    /// Takes the jobs of those `watched` slots that still have no server, if they fit in `memory`. Also
+    /// gives the slots that have none now, to be watched next.
+    pub async fn adopt(
+        &self,
+        watched: Vec<PathBuf>,
+        memory: u64,
+    ) -> Result<(Vec<Record>, Vec<PathBuf>)> {
         let own = self.slot.clone();
         let adopting = self.threads.spawn_blocking(move || {
             let mut slots = own.abandoned().map_err(Error::internal)?;
             let abandoned = slots.iter().map(|slot| slot.path.clone()).collect();
             slots.retain(|slot| watched.contains(&slot.path));
-            let mut records = gather(&own, &slots);
+            let mut records: Vec<_> =
+                gather(&own, &slots, memory).iter().filter_map(|job| load(job)).collect();
             records.sort_by_key(Record::place);
             Ok((records, abandoned))
         });
@@ -154,11 +159,30 @@ impl Spool {
     }
 }
 
-/// Moves the jobs of other slots into `own`. One that cannot be moved waits for the next look.
-fn gather(own: &Slot, others: &[Slot]) -> Vec<Record> {
+/// Moves the jobs of other slots into `own`, and gives their new folders. One that cannot be moved
+/// waits for the next look.
+fn gather(own: &Slot, others: &[Slot], memory: u64) -> Vec<PathBuf> {
     let complain = |error: &io::Error| tracing::warn!(%error, "a job cannot be taken over");
     let jobs = others.iter().flat_map(|slot| slot.jobs().inspect_err(complain).unwrap_or_default());
-    jobs.filter_map(|job| load(&own.take(&job).inspect_err(complain).ok()??)).collect()
+    jobs.filter_map(|job| take(own, &job, memory).inspect_err(complain).ok()?).collect()
+}
+
+/// Two servers can have accepted one id. An unfinished job then waits until its namesake has ended,
+/// and takes its place: if that one stored a policy, this one finds it.
+fn take(own: &Slot, job: &Path, memory: u64) -> io::Result<Option<PathBuf>> {
+    let record = |folder: &Path| read::<Record>(&folder.join(RECORD)).ok();
+    let unfinished = record(job).filter(|record| !record.has_ended());
+    if unfinished.as_ref().is_some_and(|record| record.job.memory_bytes > memory) {
+        return Ok(None);
+    }
+    let target = own.path.join(file_name(job));
+    if target.try_exists()? {
+        if unfinished.is_none() || !record(&target).is_some_and(|record| record.has_ended()) {
+            return Ok(None);
+        }
+        fs::remove_dir_all(&target)?;
+    }
+    fs::rename(job, &target).map(|()| Some(target))
 }
 
 /// The record in a job's folder. A folder with none is removed, as its job was never accepted.

@@ -86,7 +86,7 @@ pub async fn expect_jobs(client: &mut Client, expected: &str) {
 
 /// A path in the folder of the first server's jobs.
 pub fn job_file(site: &Site, relative: &str) -> PathBuf {
-    site.path("costate-store/.jobs/0").join(relative)
+    site.path("costate-store/.jobs/slot@0").join(relative)
 }
 
 pub fn policy_bytes(site: &Site, id: &str) -> Vec<u8> {

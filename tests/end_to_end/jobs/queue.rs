@@ -113,6 +113,7 @@ async fn the_commands_detach_list_watch_and_cancel() {
         (on_server(&format!("jobs cancel {third}")), "has already succeeded"),
         (on_server("jobs watch first"), "job `first` was cancelled"),
         (on_server("jobs watch absent"), "no job `absent`"),
+        (on_server(&format!("{solve} --request-id second")), "already ended with no policy"),
         (solve.to_owned(), "--detach needs a server"),
         ("jobs".to_owned(), "--server"),
     ] {

@@ -170,3 +170,43 @@ async fn servers_own_different_jobs_and_take_over_those_of_the_dead() {
     cancel(&mut client, "a").await.unwrap();
     assert_eq!(watch(&mut client, "b").await.unwrap(), "lq:2");
 }
+
+#[tokio::test]
+async fn a_job_is_taken_over_in_place_of_a_namesake_that_has_ended() {
+    let site = Site::new();
+    let [first, second] = [(); 2].map(|()| Server::start(&site, ""));
+    let mut client = first.client().await;
+    submit(&mut client, endless("night")).await.unwrap();
+    cancel(&mut client, "night").await.unwrap();
+    submit(&mut second.client().await, endless("night")).await.unwrap();
+    second.stop(Signal::KILL).await;
+    expect_jobs(&mut client, "night running").await;
+}
+
+#[tokio::test]
+async fn a_job_outlasts_a_server_that_is_too_small_for_it() {
+    let site = Site::new();
+    let server = Server::start(&site, "");
+    let bytes = submit(&mut server.client().await, endless("large")).await.unwrap().memory_bytes;
+    drop(server);
+
+    let server = Server::start(&site, &format!("--job-memory {}", bytes - 1));
+    let mut client = server.client().await;
+    train(&mut client, small("small")).await.unwrap();
+    expect_jobs(&mut client, "large queued, small succeeded").await;
+    drop(server);
+    let server = Server::start(&site, "");
+    expect_jobs(&mut server.client().await, "large running, small succeeded").await;
+}
+
+#[test]
+fn what_else_is_in_the_folder_of_jobs_is_left_alone() {
+    let site = Site::new();
+    let files = ["0", "2026"].map(|folder| site.path(&format!("volume/{folder}/reports/a.txt")));
+    for file in &files {
+        fs::create_dir_all(file.parent().unwrap()).unwrap();
+        fs::write(file, "mine").unwrap();
+    }
+    let _server = Server::start(&site, "--jobs-dir volume");
+    assert_eq!(files.map(|file| fs::read_to_string(file).unwrap()), ["mine"; 2]);
+}

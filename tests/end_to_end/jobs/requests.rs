@@ -60,6 +60,11 @@ fn a_command_without_a_server_can_be_repeated_too() {
     assert_eq!([&first["policy"], &second["policy"]], ["lq:1"; 2]);
     assert_eq!(first["mean"], second["mean"]);
     assert_mentions(&site.error(&format!("{solve} --seed 1")), &["`a`", "a different request"]);
+
+    let warm = solve.replace("--request-id a", "--request-id b --from lq:1");
+    assert_eq!(site.json(&warm)["policy"], "lq:2");
+    site.text("delete lq:1");
+    assert_eq!(site.json(&warm)["policy"], "lq:2");
 }
 
 #[tokio::test]
@@ -74,6 +79,6 @@ async fn an_id_cannot_leave_the_folder_of_jobs() {
         assert_refused(cancel(&mut client, id).await, Code::InvalidArgument, "job");
     }
     assert_eq!(names(site.path("")), ["costate-store", "plugins"]);
-    assert_eq!(names(job_file(&site, "..")), ["0"]);
+    assert_eq!(names(job_file(&site, "..")), ["slot@0"]);
     assert_eq!(names(job_file(&site, "")), [".lock"]);
 }

@@ -12,10 +12,19 @@ use tokio::{
     sync::watch,
 };
 
+#[derive(Clone, Copy, PartialEq)]
+pub enum Link {
+    Up,
+    /// Connections are closed.
+    Down,
+    /// They stay open, and nothing comes back.
+    Frozen,
+}
+
 pub struct Bucket {
     script: Child,
     variables: Vec<(String, String)>,
-    is_up: watch::Sender<bool>,
+    state: watch::Sender<Link>,
     _folder: TempDir,
 }
 
@@ -33,12 +42,12 @@ impl Bucket {
         let (_, endpoint): &mut (String, String) =
             variables.last_mut().expect("no S3 server started");
 
-        let (listener, is_up) =
-            (TcpListener::bind("127.0.0.1:0").await.unwrap(), watch::Sender::new(true));
+        let (listener, state) =
+            (TcpListener::bind("127.0.0.1:0").await.unwrap(), watch::Sender::new(Link::Up));
         let server = endpoint.replace("http://", "");
         *endpoint = format!("http://{}", listener.local_addr().unwrap());
-        tokio::spawn(link(listener, server, is_up.subscribe()));
-        Self { script, variables, is_up, _folder: folder }
+        tokio::spawn(link(listener, server, state.subscribe()));
+        Self { script, variables, state, _folder: folder }
     }
 
     /// Points a command at a store in the bucket.
@@ -46,8 +55,8 @@ impl Bucket {
         command.envs(self.variables.clone()).env("COSTATE_STORE", "s3://costate/some/prefix")
     }
 
-    pub fn set_reachable(&self, is_up: bool) {
-        self.is_up.send_replace(is_up);
+    pub fn set_link(&self, state: Link) {
+        self.state.send_replace(state);
     }
 }
 
@@ -58,16 +67,17 @@ impl Drop for Bucket {
     }
 }
 
-async fn link(listener: TcpListener, server: String, is_up: watch::Receiver<bool>) {
+async fn link(listener: TcpListener, server: String, state: watch::Receiver<Link>) {
     while let Ok((mut near, _)) = listener.accept().await {
-        let (mut far, mut is_up) = (TcpStream::connect(&server).await.unwrap(), is_up.clone());
+        let (mut far, mut state) = (TcpStream::connect(&server).await.unwrap(), state.clone());
         tokio::spawn(async move {
             _ = (near.set_nodelay(true), far.set_nodelay(true));
             tokio::select! {
                 biased;
-                _ = is_up.wait_for(|is_up| !is_up) => {}
-                _ = copy_bidirectional(&mut near, &mut far) => {}
+                _ = state.wait_for(|state| *state != Link::Up) => {}
+                _ = copy_bidirectional(&mut near, &mut far) => return,
             }
+            _ = state.wait_for(|state| *state != Link::Frozen).await;
         });
     }
 }

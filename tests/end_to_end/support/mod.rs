@@ -15,7 +15,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-pub use bucket::Bucket;
+pub use bucket::{Bucket, Link};
 pub use calls::*;
 pub use credentials::*;
 pub use libraries::library;

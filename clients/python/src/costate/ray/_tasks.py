@@ -12,6 +12,9 @@ from .._errors import CostateError, FailedPrecondition, InvalidArgument, Unavail
 from ._server import Setup, serving
 from ._table import Result, Row
 
+_RETRY_PAUSE = 10
+"""Seconds. Ray retries at once, and a short outage of the bucket would use every attempt."""
+
 
 @dataclass(frozen=True)
 class Plan:
@@ -43,6 +46,7 @@ def train(setup: Setup, plan: Plan, row: Row) -> Result:
         try:
             _solve(client, request, plan.paths, result)
         except Unavailable:
+            time.sleep(_RETRY_PAUSE)
             raise
         except CostateError as error:
             result.error = str(error)
