@@ -267,7 +267,8 @@ mod tests {
         let record =
             Record::new(proto::Job { id: "a".into(), ..Default::default() }, String::new());
         jobs.queue().add(Job::new(record.accepted(), None, &jobs.stopping));
-        let (job, watcher) = (jobs.queue().next(&jobs.options).unwrap(), jobs.watch("a")?);
+        let job = jobs.queue().next(&jobs.options).unwrap();
+        let watcher = jobs.watch("a")?;
 
         jobs.spawn(job, async |_, _| panic!("out of cheese"));
         let failure = watcher.ended().await?.failure.unwrap();
