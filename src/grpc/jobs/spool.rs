@@ -200,6 +200,9 @@ fn load(folder: &Path) -> Option<Record> {
     if !record.has_ended() {
         record.job.set_state(JobState::Queued);
         record.job.progress = None;
+    } else if !record.is_unreadable() {
+        // A server that was killed as it recorded the end has left this.
+        _ = fs::remove_file(folder.join(WORK));
     }
     Some(record)
 }

@@ -8,7 +8,10 @@ use std::{
     time::Duration,
 };
 
-use costate::grpc::proto::{self, act_stream_response::Outcome};
+use costate::grpc::{
+    Client,
+    proto::{self, act_stream_response::Outcome},
+};
 use futures::future::join_all;
 use tokio::{sync::mpsc, time::sleep};
 use tokio_stream::wrappers::ReceiverStream;
@@ -20,6 +23,8 @@ const CALLS: usize = 1_000_000;
 const CONNECTIONS: usize = 64;
 /// Training gives way to decisions, so on a busy machine they must pause for it to get on.
 const MOST_CALLS_PER_TRAINING: usize = 50_000;
+/// The allocator keeps some memory for each of its arenas, and so many trainings have used them all.
+const WARM_UP_TRAININGS: usize = 120;
 /// How often the server's resident memory is read.
 const READINGS: usize = 100;
 
@@ -40,6 +45,10 @@ async fn a_million_decisions_beside_training_have_no_error_and_flat_memory() {
     let monitor = server.announced("metrics on ");
     let (calls, trainings, megabytes) = Default::default();
     let soak = Soak { server, calls, trainings, megabytes };
+    let mut client = soak.server.client().await;
+    for _ in 0..WARM_UP_TRAININGS {
+        train_and_discard(&mut client).await;
+    }
     let (unary, streamed, (), promotions) = tokio::join!(
         join_all((0..CONNECTIONS / 2).map(|_| soak.call())),
         join_all((0..CONNECTIONS / 2).map(|_| soak.stream())),
@@ -85,15 +94,10 @@ impl Soak {
         count
     }
 
-    /// Each policy is promoted and then deleted, so that those in memory do not add up.
     async fn train(&self) {
         let mut client = self.server.client().await;
         while self.calls.get() < CALLS {
-            let policy = train(&mut client, small("")).await.unwrap().id;
-            for policy in [&policy, "lq:1"] {
-                client.promote(promotion(policy)).await.unwrap();
-            }
-            client.delete_policy(proto::DeletePolicyRequest { policy }).await.unwrap();
+            train_and_discard(&mut client).await;
             self.trainings.update(|count| count + 1);
         }
     }
@@ -128,6 +132,15 @@ impl Soak {
         let line = status.lines().find_map(|line| line.strip_prefix("VmRSS:")).unwrap();
         line.trim_end_matches("kB").trim().parse::<f64>().unwrap() * 1024.0 / 1e6
     }
+}
+
+/// The policy is promoted and then deleted, so that those in memory do not add up.
+async fn train_and_discard(client: &mut Client) {
+    let policy = train(client, small("")).await.unwrap().id;
+    for policy in [&policy, "lq:1"] {
+        client.promote(promotion(policy)).await.unwrap();
+    }
+    client.delete_policy(proto::DeletePolicyRequest { policy }).await.unwrap();
 }
 
 fn promotion(policy: &str) -> proto::PromoteRequest {
