@@ -40,8 +40,10 @@ impl Mdp for Battery {
 
     fn define(&self, m: &Model) -> Result<()> {
         let Self { capacity, charge_power, discharge_power, efficiency, noise, .. } = *self;
-        let synthetic = Self::synthetic_days(0, 365);
-        let forecasts = self.forecasts.as_ref().unwrap_or(&synthetic);
+        let forecasts = match &self.forecasts {
+            Some(given) => given,
+            None => &Self::synthetic_days(0, 365),
+        };
         ensure!(efficiency > 0.0 && efficiency <= 1.0, "`efficiency` must be in (0, 1]");
         ensure!(
             capacity.min(charge_power).min(discharge_power) > 0.0,
