@@ -2,7 +2,6 @@
 
 use std::{
     cell::{Cell, RefCell},
-    fs,
     io::{Read, Write},
     net::TcpStream,
     time::Duration,
@@ -120,17 +119,10 @@ impl Soak {
         let number = Some(self.calls.get() + 1).filter(|&number| number <= CALLS)?;
         self.calls.set(number);
         if number % (CALLS / READINGS) == 0 {
-            self.megabytes.borrow_mut().push(self.resident_megabytes());
+            self.megabytes.borrow_mut().push(self.server.resident_megabytes());
         }
         let states = vec![(number as f64).sin(), 1.0];
         Some(proto::ActRequest { policy: "lq:live".into(), states, ..Default::default() })
-    }
-
-    fn resident_megabytes(&self) -> f64 {
-        let file = format!("/proc/{}/status", self.server.pid().as_raw_nonzero());
-        let status = fs::read_to_string(file).unwrap();
-        let line = status.lines().find_map(|line| line.strip_prefix("VmRSS:")).unwrap();
-        line.trim_end_matches("kB").trim().parse::<f64>().unwrap() * 1024.0 / 1e6
     }
 }
 
