@@ -8,6 +8,7 @@ mod consumption;
 mod control;
 mod energy;
 mod finance;
+mod held_out;
 mod hydro;
 mod inventory;
 mod queueing;
@@ -23,6 +24,7 @@ type Case = (&'static str, fn(&Model));
 
 const CASES: &[Case] = &[
     ("acrobot", control::acrobot),
+    ("advertising", held_out::advertising),
     ("airline", revenue::airline),
     ("box_lqr", control::box_lqr),
     ("cake", |m| consumption::cake(m, 20, 2.0)),
@@ -30,15 +32,20 @@ const CASES: &[Case] = &[
     ("cake_steep", |m| consumption::cake(m, 40, 5.0)),
     ("catalogue", |m| retail::catalogue(m, 7.0)),
     ("catalogue_wide", |m| retail::catalogue(m, 12.0)),
+    ("comet", held_out::comet),
     ("criss_cross", |m| queueing::criss_cross(m, 0.6, 1.0, 600)),
     ("dual_sourcing", inventory::dual_sourcing),
+    ("epidemic", held_out::epidemic),
     ("feed_in", energy::feed_in),
+    ("fermenter", held_out::fermenter),
     ("fixed_cost", inventory::fixed_cost),
     ("growth", consumption::growth),
     ("heavy_penalty", traps::heavy_penalty),
     ("heston", finance::heston),
     ("hydro_24", |m| hydro::hydro(m, 24, hydro::Inflows::Historical)),
     ("hydro_120", |m| hydro::hydro(m, 120, hydro::Inflows::Autoregressive)),
+    ("irrigation", held_out::irrigation),
+    ("lake", held_out::lake),
     ("lost_sales_fixed", inventory::lost_sales_fixed),
     ("market_making", finance::market_making),
     ("pendulum", control::pendulum),
