@@ -14,7 +14,7 @@ NODE_EXAMPLE := clients/examples/node
 GRPCURL := $(or $(shell command -v grpcurl),target/grpcurl/bin/grpcurl)
 WEED := $(or $(shell command -v weed),target/seaweedfs/bin/weed)
 
-.PHONY: build demo test test-full test-clients test-ray test-report fuzz lint bench bench-act bench-commands bench-data bench-evaluate bench-ray accuracy dist gpu-bundle libtorch seaweedfs
+.PHONY: build demo test test-full test-clients test-ray test-report fuzz lint bench bench-act bench-commands bench-data bench-evaluate bench-problems bench-ray accuracy dist gpu-bundle libtorch seaweedfs
 
 # The binary, the examples, and the bundled models as libraries in $(BUILD)/plugins.
 build: libtorch
@@ -80,6 +80,12 @@ bench-commands: build $(TOOLS)/client
 # Evaluate's paths per second, beside JAX and against their targets.
 bench-evaluate: build $(PEERS)/installed
 	@$(PEERS)/bin/python benches/evaluation.py $(BUILD)/costate
+
+# The cases of benches/problems against their limits, beside JAX. ARGS=--help lists the parts.
+bench-problems: build $(PEERS)/installed
+	cargo build --release --package costate-problems
+	@$(PEERS)/bin/python benches/problems.py --binary $(BUILD)/costate \
+		--library $(BUILD)/libcostate_problems.so $(ARGS)
 
 # 100 trainings on one Ray node and on two, against the target for their ratio.
 bench-ray: build $(TOOLS)/ray

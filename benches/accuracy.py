@@ -7,9 +7,7 @@ none, it runs the table. `make accuracy ARGS="--named --rows hjb"` does the set-
 
 import argparse
 import re
-import sys
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 from statistics import fmean, geometric_mean
 from tempfile import TemporaryDirectory
@@ -17,15 +15,16 @@ from tempfile import TemporaryDirectory
 from cases import ON_A_GRID, ROWS, UNTUNED, Row
 from harness import (
     ROOT,
+    Cells,
     CommandError,
     Costate,
     Solution,
+    Tables,
     confined_to,
     device_name,
     estimate,
     machine,
     peer,
-    print_table,
 )
 
 SEEDS = [0, 1, 2]
@@ -41,8 +40,6 @@ MOST_MEGABYTES = 2000
 LEAST_SHARE = 0.95
 
 BEATS = "beats the optimum"
-
-Cells = list[str]
 
 
 def main() -> None:
@@ -67,7 +64,7 @@ def main() -> None:
     print(f"Measured on {machine(args.device)}. Values are means ± standard errors.")
     with TemporaryDirectory() as store:
         costate = Costate(args.binary.resolve(), args.device, (f"--store={store}",))
-        bench = Bench(costate, args.rows)
+        bench = Bench(costate, pattern=args.rows)
         if args.table or not (args.named or args.untuned or args.horizons):
             bench.table(with_peer=not args.no_peer)
         if args.named:
@@ -78,16 +75,12 @@ def main() -> None:
             bench.horizons()
     if not bench.cases_run:
         cli.error("no case matches --rows")
-    if bench.failures:
-        sys.exit("\n".join(["Failed:", *bench.failures]))
+    bench.exit_if_failed()
 
 
 @dataclass
-class Bench:
+class Bench(Tables):
     costate: Costate
-    pattern: re.Pattern[str]
-    cases_run: int = 0
-    failures: list[str] = field(default_factory=list)
 
     def table(self, with_peer: bool) -> None:
         rows = {row.case: row for row in ROWS}
@@ -228,31 +221,6 @@ class Bench:
 
         header = ["Optimum", "Value", "Distance closed", "Seconds", "Peak MB", "Result"]
         self.report("Long horizons, with default settings", header, horizons, cells)
-
-    def report(
-        self, title: str, header: Sequence[str], cases: Iterable[str], cells: Callable[[str], Cells]
-    ) -> None:
-        """Prints a table of the cases that match. A command that fails spoils only its row."""
-        chosen = [case for case in cases if self.pattern.search(case)]
-
-        def rows() -> Iterator[Cells]:
-            for case in chosen:
-                try:
-                    yield [f"`{case}`", *cells(case)]
-                except CommandError as error:
-                    yield [f"`{case}`", self.verdict(case, [str(error)])]
-
-        self.cases_run += len(chosen)
-        if chosen:
-            print_table(title, ["Case", *header], rows())
-
-    def verdict(self, case: str, faults: Iterable[str]) -> str:
-        """Records a failure unless every fault is empty."""
-        summary = "; ".join(dict.fromkeys(fault for fault in faults if fault))
-        if not summary:
-            return "pass"
-        self.failures.append(f"  {case}: {summary}")
-        return f"**fail**: {summary}"
 
 
 def attempt(

@@ -5,23 +5,25 @@ import json
 import math
 import os
 import re
+import shlex
 import shutil
 import subprocess
 import sys
 import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cache
 from pathlib import Path
 from tempfile import TemporaryFile
-from typing import Any
+from typing import Any, NamedTuple
 
 ROOT = Path(__file__).resolve().parent.parent
 PEERS = ROOT / "benches" / "peers"
 OUT_OF_TIME = "out of time"
 
 Json = dict[str, Any]
+Cells = list[str]
 
 _deadline: float | None = None  # for every thread's commands
 
@@ -34,17 +36,26 @@ class CommandError(Exception):
         self.output = output  # all that it printed
 
 
+class Usage(NamedTuple):
+    """What a command took, with the children that it waited for."""
+
+    cpu_seconds: float  # user and system
+    megabytes: float  # the peak of resident memory
+
+
 @dataclass(frozen=True)
 class Solution:
     """A stored policy, what its training took, and the estimate of its value."""
 
     policy: str
+    algorithm: str
     seed: int
     sign: int  # 1 for a cost and -1 for a reward, so that a lower `sign * mean` is better
     mean: float
     std_error: float
     paths: int
     seconds: float
+    cpu_seconds: float  # of the whole `solve` command, with its evaluation
     megabytes: float
 
     def __str__(self) -> str:
@@ -61,19 +72,21 @@ class Costate:
     environment: tuple[str, ...] = ()  # NAME=VALUE
 
     def solve(self, case: str, seed: int, *options: str, paths: int = 100_000) -> Solution:
-        model, *parameters = case.split()
+        model, *parameters = shlex.split(case)
         settings = [f"--set={parameter}" for parameter in parameters]
         sampling = f"--seed={seed}", f"--paths={paths}", f"--device={self.device}"
-        reply, megabytes = self.call("solve", model, *settings, *sampling, *options)
+        reply, usage = self.call("solve", model, *settings, *sampling, *options)
         return Solution(
             policy=reply["policy"],
+            algorithm=reply["algorithm"],
             seed=seed,
             sign=1 if reply["sense"] == "cost" else -1,
             mean=reply["mean"],
             std_error=reply["std_error"],
             paths=reply["paths"],
             seconds=reply["train_seconds"],
-            megabytes=megabytes,
+            cpu_seconds=usage.cpu_seconds,
+            megabytes=usage.megabytes,
         )
 
     def refine(self, solution: Solution, std_error: float, most_paths: int) -> Solution:
@@ -88,16 +101,62 @@ class Costate:
         reply, _ = self.call("evaluate", solution.policy, *options)
         return replace(solution, mean=reply["mean"], std_error=reply["std_error"], paths=paths)
 
+    def mean_costs(self, solution: Solution, paths: int, seed: int) -> list[float]:
+        """Each date's mean cost or reward, undiscounted, over the paths that reach it."""
+        shown = "--bands", f"--show={'cost' if solution.sign > 0 else 'reward'}", "--quantiles=0.5"
+        sampling = f"--paths={paths}", f"--seed={seed}", f"--device={self.device}"
+        reply, _ = self.call("simulate", solution.policy, *shown, *sampling)
+        [means] = (each["mean"] for each in reply["quantities"] if each["kind"] == "cost")
+        return list(means)
+
     def first_action(self, solution: Solution) -> float:
         """What the policy of a model with no state does at the first date."""
         reply, _ = self.call("act", solution.policy, "--step=0")
         return float(reply["action"][0])
 
-    def call(self, *arguments: str) -> tuple[Json, float]:
-        output, megabytes = run(
+    def call(self, *arguments: str) -> tuple[Json, Usage]:
+        output, usage = run(
             [str(self.binary), *arguments, *self.service, "--json"], self.environment
         )
-        return json.loads(output), megabytes
+        return json.loads(output), usage
+
+
+@dataclass(kw_only=True)
+class Tables:
+    """Prints tables with a row for each case, and keeps their failures."""
+
+    pattern: re.Pattern[str]
+    cases_run: int = 0
+    failures: list[str] = field(default_factory=list)
+
+    def report(
+        self, title: str, header: Sequence[str], cases: Iterable[str], cells: Callable[[str], Cells]
+    ) -> None:
+        """Prints a table of the cases that match. A command that fails spoils only its row."""
+        chosen = [case for case in cases if self.pattern.search(case)]
+
+        def rows() -> Iterator[Cells]:
+            for case in chosen:
+                try:
+                    yield [f"`{case}`", *cells(case)]
+                except CommandError as error:
+                    yield [f"`{case}`", self.verdict(case, [str(error)])]
+
+        self.cases_run += len(chosen)
+        if chosen:
+            print_table(title, ["Case", *header], rows())
+
+    def verdict(self, case: str, faults: Iterable[str]) -> str:
+        """Records a failure unless every fault is empty."""
+        summary = "; ".join(dict.fromkeys(fault for fault in faults if fault))
+        if not summary:
+            return "pass"
+        self.failures.append(f"  {case}: {summary}")
+        return f"**fail**: {summary}"
+
+    def exit_if_failed(self) -> None:
+        if self.failures:
+            sys.exit("\n".join(["Failed:", *self.failures]))
 
 
 def device_name(text: str) -> str:
@@ -139,8 +198,19 @@ def time_limit(seconds: float) -> Iterator[None]:
         _deadline = None
 
 
-def run(command: Sequence[str], environment: Sequence[str] = ()) -> tuple[str, float]:
-    """A command's standard output, and its peak resident memory in megabytes."""
+@contextmanager
+def one_core() -> Iterator[None]:
+    """Commands that this thread starts are pinned to one core."""
+    cores = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, {max(cores)})
+    try:
+        yield
+    finally:
+        os.sched_setaffinity(0, cores)
+
+
+def run(command: Sequence[str], environment: Sequence[str] = ()) -> tuple[str, Usage]:
+    """A command's standard output, and what it took."""
     shown = [Path(word).name if os.path.isabs(word) else word for word in command]
     sys.stderr.write(f"$ {' '.join(word for word in shown if not word.startswith('--store'))}\n")
     command = ["env", *environment, *command]
@@ -163,7 +233,7 @@ def run(command: Sequence[str], environment: Sequence[str] = ()) -> tuple[str, f
             late = _deadline is not None and time.monotonic() >= _deadline
             message = OUT_OF_TIME if late else lines[-1].removeprefix("error: ")
             raise CommandError(message, output + log)
-    return output, usage.ru_maxrss * 1024 / 1e6
+    return output, Usage(usage.ru_utime + usage.ru_stime, usage.ru_maxrss * 1024 / 1e6)
 
 
 def estimate(mean: float, std_error: float) -> str:

@@ -1,0 +1,64 @@
+"""The cases of benches/problems that `problems.py` solves, and what each must reach."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Row:
+    """A case, and the limit that its value must reach: from above if it is a cost."""
+
+    case: str
+    references: str  # as the table shows them
+    reference: float | None  # the one that the limit was set from, if it was set apart from one
+    limit: float
+    window: range | None = None  # if given, the value is the mean cost of these dates
+    cpu_seconds: float = 120  # the most that training may take
+    paths: int = 100_000  # the fewest to evaluate a total on
+    peer_flags: str | None = None  # for peers/one_network.py; None where it is not raced
+
+    @property
+    def precision(self) -> float:
+        """The standard error to get under: two of them tell the limit from the reference."""
+        distance = 0 if self.reference is None else abs(self.limit - self.reference)
+        return (distance or 0.002 * abs(self.limit)) / 2
+
+
+# benches/problems/README.md has the sources. A window leaves out the start and the end of the
+# horizon, which would both bias a comparison with a long-run reference.
+ROWS = [
+    Row("serial", "optimum 10.734", 10.734, 10.79, range(35, 70), peer_flags=""),
+    Row("transshipment", "bound 7.546", 7.546, 7.60, range(22, 45), peer_flags=""),
+    Row("box_lqr", "best seen 13.8", 13.8, 13.85, range(60, 110), peer_flags=""),
+    Row("hydro_24", "bound 49.47e6; SDDP's policy 51.5e6 ± 0.3e6", 51.5e6, 50.9e6, peer_flags=""),
+    Row(
+        "hydro_120",
+        "SDDP's published policy 217.5e6 ± 1.7e6",
+        217.5e6,
+        217.5e6,
+        peer_flags="--steps 8000",
+    ),
+    Row("swing", "optimum 65.32", 65.32, 65.2),
+    Row("pendulum", "a grid's policy 137.9; TD3 151.9", 137.9, 139.5),
+    # The limit is the rolling LP's value, to well within the error of that value.
+    Row(
+        "site",
+        "idle 31,656; rolling LP about 27,810; foresight about 27,220",
+        None,
+        27_800,
+        cpu_seconds=300,
+        paths=10_000,
+    ),
+    Row("replenishment", "the tuned rule 2,575; best seen 2,469", 2469, 2490),
+    Row("replenishment_rule", "the same rule, declared; best seen 2,469", 2469, 2490),
+    Row("cake", "optimum -2.13546", -2.13546, -2.14),
+    Row("cake_log", "optimum 26.1954", 26.1954, 26.18),
+    Row("cake_steep", "optimum -0.016058", -0.016058, -0.0162),
+    Row("growth", "optimum -5.54393", -5.54393, -5.55),
+    Row("heavy_penalty", "optimum 12", 12, 11.9),
+]
+
+# Keep these out of any tuning.
+HELD_OUT: list[Row] = []
+
+# The cases that each named algorithm must solve too.
+NAMED = ["cake", "growth"]
