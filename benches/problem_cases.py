@@ -57,8 +57,15 @@ ROWS = [
     Row("heavy_penalty", "optimum 12", 12, 11.9),
 ]
 
-# Keep these out of any tuning.
-HELD_OUT: list[Row] = []
+# Keep these out of any tuning. peers/held_out_optimum.py gives the references and the limits.
+HELD_OUT = [
+    Row("advertising", "optimum 4,222.5; best constant 2,677", 4222.5, 4191.6),
+    Row("comet", "optimum 1.3148; best constant 390", 1.3148, 1.3279),
+    Row("epidemic", "optimum 638.25; best constant 1,372", 638.25, 644.63),
+    Row("fermenter", "optimum 6,548.99; best constant 5,536", 6548.99, 6528.7),
+    Row("irrigation", "optimum 2,058.5; best constant 1,836", 2058.5, 2054.1),
+    Row("lake", "optimum 792.97; best constant 727.2", 792.97, 791.65),
+]
 
 # The cases that each named algorithm must solve too.
 NAMED = ["cake", "growth"]
