@@ -5,6 +5,7 @@ use std::{env, error::Error, fs, path::PathBuf};
 /// The messages that the command line prints as they are, under `--json`.
 const PRINTED: &[&str] = &[
     "Action",
+    "Baseline",
     "Breach",
     "Breaches",
     "Comparison",

@@ -11,7 +11,7 @@ use costate::{
     engine::{self, Device, Draw, Engine, Hardware, Launch, Precision, Purpose},
     program::Variate,
     solver::{
-        Activation, Controller, Later, Network, Optimizer, Shape, Skip, StepRule, Trainee,
+        Activation, Controller, Decider, Later, Network, Optimizer, Shape, Skip, StepRule, Trainee,
         ValueNetwork, policy_gradient, schedule,
     },
     statistics::Scaling,
@@ -53,7 +53,8 @@ fn microseconds(
     let shape =
         Shape { inputs: dim, features: 0, widths, activation, skip: Skip::None, grids: vec![] };
     let controller = Controller::new(&model, ActionMap::new(&model, |_| 0), &shape);
-    let value = ValueNetwork { network: Network::new(&shape, 1, 0), fence: None };
+    let value =
+        ValueNetwork { network: Network::new(&shape, 1, 0), fence: None, reach: f64::INFINITY };
     let later = Later::Network(&value);
     let program =
         policy_gradient(later.builder(controller.weight_count(), 0), later, 1, |scope| {

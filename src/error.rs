@@ -36,6 +36,9 @@ pub enum Error {
     /// The caller asked for the work to stop.
     #[error("cancelled")]
     Cancelled,
+    /// A time budget is used up. Training answers it with its best policy so far.
+    #[error("the time budget ran out")]
+    OutOfTime,
     /// The store is out of reach for now.
     #[error("{0}")]
     Unavailable(String),

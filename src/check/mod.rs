@@ -10,7 +10,7 @@ mod pilot;
 mod scales;
 mod trial;
 
-use std::{num::NonZeroUsize, ops::ControlFlow};
+use std::num::NonZeroUsize;
 
 use costate_sdk::{Definition, model::Role};
 pub use forecast::possible_surveys;
@@ -70,16 +70,43 @@ pub struct Survey {
     pub grids: Vec<Grid>,
     /// Whether the cost to go has no jump in any state.
     pub is_smooth: bool,
+    /// How much a small but ordinary change of action moves a path's total.
+    pub cost_scale: f64,
+}
+
+impl Report {
+    /// What stands in for a check that there was no time for. It serves simple policies alone.
+    pub fn unchecked(model: &Definition) -> Self {
+        let survey = Survey {
+            map: ActionMap::new(model, |_| FEW_VALUES),
+            actions: Scaling::identity(model.action_len()),
+            grids: Vec::new(),
+            is_smooth: false,
+            cost_scale: 0.0,
+        };
+        Self {
+            extents: Vec::new(),
+            steps: 0,
+            not_finite: None,
+            infeasible: None,
+            unused: Vec::new(),
+            jumps: Vec::new(),
+            float32_error: f64::NAN,
+            precision: Precision::Float64,
+            obstacle: None,
+            survey,
+        }
+    }
 }
 
 /// Checks a model. Only a fault of the machine is an error: the model's faults are in the report.
 ///
-/// It asks `carry_on` between simulations, and is cancelled if that says so.
+/// It calls `carry_on` often, and ends with any error that it gives.
 pub fn check(
     model: &Definition,
     seed: u64,
     threads: Option<NonZeroUsize>,
-    carry_on: &dyn Fn() -> ControlFlow<()>,
+    carry_on: &dyn Fn() -> Result<()>,
 ) -> Result<Report> {
     let inspection = Inspection { model, engine: CpuEngine::new(threads)?, seed, carry_on };
     let mut most_values = vec![FEW_VALUES; model.actions.len()];
@@ -100,23 +127,24 @@ struct Inspection<'a> {
     model: &'a Definition,
     engine: CpuEngine,
     seed: u64,
-    carry_on: &'a dyn Fn() -> ControlFlow<()>,
+    carry_on: &'a dyn Fn() -> Result<()>,
 }
 
 impl Inspection<'_> {
     /// Fails if the check has been cancelled.
     fn go_on(&self) -> Result<()> {
-        (self.carry_on)().continue_value().ok_or(Error::Cancelled)
+        (self.carry_on)()
     }
 }
 
 fn inspect(inspection: &Inspection, closed: ActionMap) -> Result<Report> {
     let model = inspection.model;
-    let (map, actions) = scales::find(&mut Trial::new(inspection, &closed)?, closed.clone())?;
+    let (map, actions) = scales::find(inspection, closed)?;
     let pilot = Pilot::run(inspection, &map, &actions)?;
-    let (jumps, is_smooth) = jumps::find(model, &map, &pilot.steps)?;
+    let (jumps, is_smooth) = jumps::find(inspection, &map, &pilot.steps)?;
     let grids = grids::find(model, &map, &pilot);
-    let total_error = Trial::new(inspection, &map)?.float32_error(&actions)?;
+    let mut trial = Trial::new(inspection, &map)?;
+    let (cost_scale, total_error) = (trial.cost_scale(&actions)?, trial.float32_error(&actions)?);
     let states = pilot.extents[..model.state_len()].iter();
     let float32_error = states.map(Extent::float32_error).fold(total_error, f64::max);
     let unseen = jumps.iter().find(|jump| jump.timing == Timing::Immediate);
@@ -124,7 +152,7 @@ fn inspect(inspection: &Inspection, closed: ActionMap) -> Result<Report> {
         obstacle: pilot
             .failure
             .or_else(|| unseen.map(|jump| Error::Unsupported(jump.message.clone()))),
-        survey: Survey { grids, map, actions, is_smooth },
+        survey: Survey { grids, map, actions, is_smooth, cost_scale },
         extents: pilot.extents,
         steps: pilot.step_count,
         not_finite: pilot.not_finite,

@@ -2,10 +2,10 @@
 
 use costate_sdk::{Definition, Expr};
 
-use super::{Inspection, trial::Given};
+use super::Inspection;
 use crate::{
     Error, Result,
-    dynamics::{ActionMap, Mode, Spread, split_actions, state_width},
+    dynamics::{ActionMap, Given, Mode, Spread, split_actions, state_width},
     engine::{Draw, Precision, Purpose},
     statistics::{Moments, Samples, Scaling},
     stepwise::{Reach, Records, Starts, Stepper},
@@ -58,7 +58,7 @@ impl Pilot {
         let mut stepper =
             Stepper::new((engine, Precision::Float64), model, map, len, |now, nudge| {
                 let levels = split_actions(model, Expr::weights(0, 0, len) + nudge.levels);
-                map.decide(now, &Given { scores: nudge.scores, levels }, Mode::Exact).action
+                map.decide(now, &Given::unscaled(nudge.scores, levels), Mode::Exact).action
             })?;
         let draw = Draw { seed, purpose: Purpose::Pilot, iteration: 1 };
         let offsets = stepper.offsets(draw, PATHS);

@@ -1,13 +1,11 @@
 //! Whole paths on common noise, each of which holds its wishes constant.
 
-use std::ops::Range;
-
-use costate_sdk::{Definition, Expr};
+use costate_sdk::Definition;
 
 use super::Inspection;
 use crate::{
     Result,
-    dynamics::{ActionMap, Mode, Paths, Spread, Wishes, split_actions, state_width},
+    dynamics::{ActionMap, Given, Mode, Paths, Spread, split_actions, state_width},
     engine::{Draw, Engine, Launch, Precision, Purpose, Runner},
     program::{Builder, Program, Variate},
     statistics::{Moments, Samples, Scaling},
@@ -16,22 +14,6 @@ use crate::{
 
 /// The paths of one trial.
 pub const PATHS: usize = 128;
-
-/// Wishes that are given outright.
-pub struct Given {
-    pub scores: Expr,
-    pub levels: Vec<Expr>,
-}
-
-impl Wishes for Given {
-    fn scores(&self, options: Range<usize>) -> Expr {
-        self.scores.slice(options)
-    }
-
-    fn level(&self, action: usize, _: &[Expr]) -> [Expr; 2] {
-        [self.levels[action], 1.0.into()]
-    }
-}
 
 pub struct Trial<'a> {
     pub model: &'a Definition,
@@ -51,10 +33,7 @@ impl<'a> Trial<'a> {
         let width = actions + map.option_count().max(1);
         let paths = Paths::single(model, |scope, now, _| {
             let wishes = scope.input().slice(states..states + width);
-            let given = Given {
-                scores: wishes.slice(actions..width),
-                levels: split_actions(model, wishes),
-            };
+            let given = Given::unscaled(wishes.slice(actions..width), split_actions(model, wishes));
             map.decide(now, &given, Mode::Relaxed).action
         });
         let program = Builder::new(&[], states + width).total(&paths)?;
@@ -82,6 +61,16 @@ impl<'a> Trial<'a> {
         self.runner.run(&self.launch)
     }
 
+    /// The lower quartile of how far a random offset, on the scale of `actions`, moves a path's total.
+    pub fn cost_scale(&mut self, actions: &Scaling) -> Result<f64> {
+        let Scaling { center, scale } = actions;
+        let still = self.totals(|element, _| center[element])?;
+        let moved =
+            self.totals(|element, direction| center[element] + scale[element] * direction)?;
+        let changes = still.iter().zip(moved).map(|(still, moved)| (moved - still).abs());
+        Ok(quantile(changes.filter(|change| change.is_finite()), 4))
+    }
+
     /// Float32's median error in a path's total, as a share of the totals' spread.
     pub fn float32_error(mut self, actions: &Scaling) -> Result<f64> {
         let level = |element: usize, direction| {
@@ -90,12 +79,15 @@ impl<'a> Trial<'a> {
         let exact = self.totals(level)?;
         self.runner = self.inspection.engine.load(&self.program, Precision::Float32)?;
         let pairs = exact.iter().zip(self.totals(level)?).filter(|(exact, _)| exact.is_finite());
-        let mut errors: Vec<f64> =
-            pairs.map(|(exact, rough)| (exact - rough).abs().min(f64::MAX)).collect();
-        errors.sort_by(f64::total_cmp);
+        let error = quantile(pairs.map(|(exact, rough)| (exact - rough).abs().min(f64::MAX)), 2);
         let spread = Moments::of(exact.into_iter().filter(|total| total.is_finite()));
-        Ok(errors
-            .get(errors.len() / 2)
-            .map_or(0.0, |error| error / spread.scale(Precision::Float64)))
+        Ok(error / spread.scale(Precision::Float64))
     }
+}
+
+/// The value that one in `every` lies below, or zero if there is none.
+fn quantile(values: impl Iterator<Item = f64>, every: usize) -> f64 {
+    let mut values: Vec<f64> = values.collect();
+    values.sort_by(f64::total_cmp);
+    values.get(values.len() / every).copied().unwrap_or(0.0)
 }

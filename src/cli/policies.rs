@@ -37,14 +37,24 @@ pub async fn describe(client: &mut Client, policy: String) -> Result<proto::Poli
     reply.into_inner().policy.context("the server described no policy")
 }
 
-/// Why a policy's training ended, and what to do about it.
-pub fn stop(policy: &proto::Policy) -> Report {
-    let advice = match policy.stop.as_str() {
-        "step-budget" => ": a larger --max-steps may do better",
-        "time-budget" => ": a larger --time-budget may do better",
-        _ => "",
+/// Why a policy's training ended, and how it compared with each baseline.
+pub fn outcome(policy: &proto::Policy) -> Report {
+    let method = policy.method.as_ref().map(|method| &method.algorithm);
+    let line = |proto::Baseline { name, mean, lead, lead_std_error, verdict }: &proto::Baseline| {
+        let standing = match &**verdict {
+            _ if method == Some(name) => "no trained policy did as well, so this was stored".into(),
+            "better" => {
+                format!("the policy is better by {} ± {}", number(*lead), number(*lead_std_error))
+            }
+            _ => "the policy is no better".into(),
+        };
+        format!("{name} gets {}: {standing}", number(*mean))
     };
-    Report::new().line("stop", format_args!("{}{advice}", policy.stop)).key("stop", &policy.stop)
+    Report::new()
+        .line("stop", policy.stop_in_words())
+        .key("stop", &policy.stop)
+        .lines("baseline", policy.baselines.iter().map(line))
+        .key("baselines", &policy.baselines)
 }
 
 /// What a policy that minimises a risk asks of its caller.
@@ -57,7 +67,7 @@ pub fn risk(policy: &proto::Policy) -> Report {
 }
 
 pub fn report(policy: proto::Policy) -> Report {
-    let (settings, stop, risk) = (json!(policy.settings), stop(&policy), risk(&policy));
+    let (settings, outcome, risk) = (json!(policy.settings), outcome(&policy), risk(&policy));
     Report::new()
         .field("policy", policy.id)
         .and(models::report(&policy.model.unwrap_or_default()))
@@ -69,7 +79,7 @@ pub fn report(policy: proto::Policy) -> Report {
             Report::new().field("from", start.policy).field("shift", start.shift)
         }))
         .field("steps", policy.steps)
-        .and(stop)
+        .and(outcome)
         .field("weights", policy.weight_count)
         .field("costate", policy.costate_version)
 }

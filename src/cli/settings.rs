@@ -38,7 +38,7 @@ pub struct Settings {
     /// The most gradient steps for one network at one date in one pass
     #[arg(long, value_name = "N")]
     max_steps: Option<u32>,
-    /// The number of backward passes over the dates
+    /// The passes of a backward method. One network for all dates takes at most two more
     #[arg(long, value_name = "N")]
     passes: Option<u32>,
     /// The most time to train for. With it, the seed no longer fixes the result

@@ -84,7 +84,7 @@ impl Solve {
             .line("training", format_args!("{seconds:.2} s, {} gradient steps", policy.steps))
             .key("train_seconds", seconds)
             .key("steps", policy.steps)
-            .and(policies::stop(&policy))
+            .and(policies::outcome(&policy))
             .and(policies::risk(&policy));
         let first = act::without_state(&mut client, &policy).await?;
         let value = super::estimate::report(&estimate).and(super::estimate::in_sample(&estimate));

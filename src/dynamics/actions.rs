@@ -16,6 +16,8 @@ use super::{Situation, feasibility::Feasibility};
 
 /// The sigmoid of more than this rounds to 1 in float32.
 const LARGEST_LOGIT: f64 = 12.0;
+/// The share of the usual pull that [`Mode::TrainedLoosely`] keeps.
+const LOOSE_PULL: f64 = 0.1;
 /// Michelot's projection needs at most one round per element, and seldom more than this.
 const PROJECTION_ROUNDS: usize = 10;
 
@@ -51,6 +53,31 @@ pub trait Wishes {
     fn level(&self, action: usize, picked: &[Expr]) -> [Expr; 2];
 }
 
+/// Scores and proposals that are given outright.
+pub struct Given {
+    /// The score of each option.
+    pub scores: Expr,
+    /// The proposal for each declared action, and the scale that it moves on.
+    pub levels: Vec<[Expr; 2]>,
+}
+
+impl Given {
+    /// Proposals that no gradient is taken of, so that their scale does not matter.
+    pub fn unscaled(scores: Expr, levels: Vec<Expr>) -> Self {
+        Self { scores, levels: levels.into_iter().map(|level| [level, 1.0.into()]).collect() }
+    }
+}
+
+impl Wishes for Given {
+    fn scores(&self, options: Range<usize>) -> Expr {
+        self.scores.slice(options)
+    }
+
+    fn level(&self, action: usize, _: &[Expr]) -> [Expr; 2] {
+        self.levels[action]
+    }
+}
+
 /// What an action is wanted for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Mode {
@@ -60,6 +87,9 @@ pub enum Mode {
     Relaxed,
     /// Likewise, with a gradient that stays alive at the bounds.
     Trained,
+    /// Likewise, with far less of that gradient. A network that serves many dates is often at a
+    /// bound, and would otherwise spend itself on keeping its proposals near that bound.
+    TrainedLoosely,
 }
 
 /// An action, and which options were open to it.
@@ -68,6 +98,8 @@ pub struct Decided {
     pub action: Expr,
     /// For each choice, a 1 or 0 per option.
     pub allowed: Vec<Expr>,
+    /// Likewise, with a 1 for the option that was picked.
+    pub picked: Vec<Expr>,
 }
 
 impl ActionMap {
@@ -87,6 +119,20 @@ impl ActionMap {
             }
         });
         Self(forms.collect())
+    }
+
+    /// The same map, with every proposal in its action's own units.
+    pub fn closed(&self) -> Self {
+        let close = |&form| match form {
+            Form::Level { .. } => Form::Level { open: [false; 2] },
+            options => options,
+        };
+        Self(self.0.iter().map(close).collect())
+    }
+
+    /// How each element of the action vector is decided.
+    pub fn by_element(&self, model: &Definition) -> Vec<Form> {
+        model.actions.iter().zip(&self.0).flat_map(|(a, &form)| vec![form; a.len]).collect()
     }
 
     /// For each action that is scored, where its options lie among all of them.
@@ -135,7 +181,7 @@ impl ActionMap {
                 }
             });
         }
-        Decided { action: Expr::concat(actions), allowed }
+        Decided { action: Expr::concat(actions), allowed, picked }
     }
 }
 
@@ -152,6 +198,7 @@ pub(super) fn settle(
     // Zero, with a gradient that pulls a clamped proposal back to its bound.
     let tether = |excess: Expr| match mode {
         Mode::Trained => scale * (excess / scale).unary(Unary::Tether),
+        Mode::TrainedLoosely => LOOSE_PULL * scale * (excess / scale).unary(Unary::Tether),
         _ => 0.0.into(),
     };
     if let Kind::Shares { total, exact } = action.kind {

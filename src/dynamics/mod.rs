@@ -7,7 +7,7 @@ mod laws;
 mod paths;
 mod shocks;
 
-pub use actions::{ActionMap, Decided, Form, Mode, Wishes};
+pub use actions::{ActionMap, Decided, Form, Given, Mode, Wishes};
 pub use contexts::{Spread, draw_contexts};
 use costate_sdk::{Definition, Expr, graph::NodeId, model::Role, symbolic::inline};
 pub use laws::Standard;

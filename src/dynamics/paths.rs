@@ -51,18 +51,25 @@ pub struct Paths<'a, P> {
     model: &'a Definition,
     /// The paths per sample.
     copies: usize,
+    is_strict: bool,
     policy: P,
 }
 
 impl<'a, P: Fn(&Scope, Situation, bool) -> Expr> Paths<'a, P> {
     /// One path per sample. `policy` gives the action, and is told whether it is being trained.
     pub fn single(model: &'a Definition, policy: P) -> Self {
-        Self { model, copies: 1, policy }
+        Self { model, copies: 1, is_strict: false, policy }
     }
 
     /// An antithetic pair of paths per sample, whose mean cost is the total.
     pub fn paired(model: &'a Definition, policy: P) -> Self {
-        Self { model, copies: if model.noises.is_empty() { 1 } else { 2 }, policy }
+        let copies = if model.noises.is_empty() { 1 } else { 2 };
+        Self { copies, ..Self::single(model, policy) }
+    }
+
+    /// Makes the total NaN on a path where an action fails a requirement.
+    pub fn strict(self) -> Self {
+        Self { is_strict: true, ..self }
     }
 
     fn walkers(&self, scope: &Scope, carried: Expr) -> Vec<Walker<'a>> {
@@ -84,8 +91,11 @@ impl<P: Fn(&Scope, Situation, bool) -> Expr> Rollout for Paths<'_, P> {
         let shocks = Shocks::pairs(self.model, scope, self.copies);
         let steps =
             self.walkers(scope, carried).into_iter().zip(&shocks).map(|(walker, shocks)| {
-                let step = walker.now.step((self.policy)(scope, walker.now, trained), shocks);
-                (walker.after(&step), walker.count(step.cost + step.penalty))
+                let action = (self.policy)(scope, walker.now, trained);
+                let step = walker.now.step(action, shocks);
+                let unmet = if self.is_strict { walker.now.unmet(action) } else { 0.0.into() };
+                let cost = unmet.eq(0.0).select(step.cost + step.penalty, f64::NAN);
+                (walker.after(&step), walker.count(cost))
             });
         let (nexts, costs): (Vec<Expr>, Vec<Expr>) = steps.unzip();
         (Expr::concat(nexts), costs.into_iter().sum::<Expr>() / self.copies as f64)

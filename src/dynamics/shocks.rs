@@ -36,13 +36,10 @@ impl Shocks {
     }
 
     /// A quantizer's point: the standard variables of each noise, end to end.
-    pub fn quantized(model: &Definition, mut values: &[f64]) -> Self {
-        let part = |noise| {
-            let own;
-            (own, values) = values.split_at(Standard::of(noise).1);
-            Expr::from(own)
-        };
-        Self { standards: model.noises.iter().map(part).collect(), quantized: true }
+    pub fn quantized(model: &Definition, point: impl FnOnce() -> Expr) -> Self {
+        let lens = model.noises.iter().map(|noise| Standard::of(noise).1);
+        let standards = if model.noises.is_empty() { Vec::new() } else { split(point(), lens) };
+        Self { standards, quantized: true }
     }
 
     pub(super) fn of_draws(model: &Definition, scope: &Scope) -> Self {

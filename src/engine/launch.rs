@@ -76,12 +76,17 @@ impl Launch {
 
     /// The same samples, in launches of at most `most`.
     pub fn parts(&self, most: usize) -> impl Iterator<Item = Self> {
-        (0..self.samples).step_by(most).map(move |first| Self {
+        (0..self.samples).step_by(most).map(move |first| self.part(first, most))
+    }
+
+    /// At most `most` of its samples, from the one at `first` on.
+    pub fn part(&self, first: usize, most: usize) -> Self {
+        Self {
             samples: most.min(self.samples - first),
             first_sample: self.first_sample + first as u32,
             first_input: self.first_input + first,
             ..self.clone()
-        })
+        }
     }
 
     /// The launch `step` steps into a descent: it has fresh random numbers and the next inputs.

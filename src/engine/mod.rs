@@ -48,6 +48,10 @@ pub trait Runner {
 
     /// Takes one gradient step per update, each as [`Launch::at_step`] says.
     fn descend(&mut self, launch: &Launch, updates: &[Update]) -> Result<()>;
+
+    /// The gradient of a shared bank, summed over samples, for an optimiser on the host. The bank's
+    /// weights must be set again before the next launch, and a descent must start afresh.
+    fn gradient(&mut self, launch: &Launch) -> Result<Vec<f64>>;
 }
 
 /// The numbers that an engine computes with.

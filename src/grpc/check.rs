@@ -17,7 +17,14 @@ pub(super) async fn answer(
     let model = source::model(service, source.map(Into::into), parameters).await?;
     let ticket = service.checkers.admit()?;
     ticket
-        .run(move |workers| Ok(reply(&model, check(&model, seed, None, &|| workers.carry_on())?)))
+        .run(move |workers| {
+            Ok(reply(
+                &model,
+                check(&model, seed, None, &|| {
+                    workers.carry_on().continue_value().ok_or(crate::Error::Cancelled)
+                })?,
+            ))
+        })
         .await
 }
 

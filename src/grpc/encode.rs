@@ -13,7 +13,7 @@ use crate::{
     engine::{Device, Precision},
     plugin,
     policy::{Breach, Decisions, Policy},
-    solver::{PassRecord, Progress, Settings},
+    solver::{Comparison, PassRecord, Progress, Settings},
     store::{self, PolicyId, Store},
 };
 
@@ -45,6 +45,7 @@ pub(super) fn policy(id: &PolicyId, policy: &Policy) -> proto::Policy {
             duty: aversion.duty(&policy.model).unwrap_or_default(),
         }),
         history: made.history.0.iter().map(Into::into).collect(),
+        baselines: made.baselines.iter().map(Into::into).collect(),
         warm_start: made.origin.as_ref().map(|origin| proto::WarmStart {
             policy: origin.policy.clone(),
             shift: origin.shift as u32,
@@ -79,6 +80,27 @@ pub(super) fn sense(model: &Definition) -> proto::Sense {
     match model.sense {
         Sense::Cost => proto::Sense::Cost,
         Sense::Reward => proto::Sense::Reward,
+    }
+}
+
+impl proto::Policy {
+    /// Why its training ended, in words that claim no more than is known.
+    pub fn stop_in_words(&self) -> &str {
+        match &*self.stop {
+            "converged" => "more steps had stopped gaining, which does not show that it is optimal",
+            "step-budget" => "step-budget: more --passes or a larger --max-steps may do better",
+            "time-budget" => {
+                "time-budget: it is the best so far, and a larger --time-budget may do better"
+            }
+            other => other,
+        }
+    }
+}
+
+impl From<&Comparison> for proto::Baseline {
+    fn from(Comparison { name, mean, lead, std_error, verdict }: &Comparison) -> Self {
+        let (name, verdict) = (name.clone(), verdict.to_string());
+        Self { name, mean: *mean, lead: *lead, lead_std_error: *std_error, verdict }
     }
 }
 

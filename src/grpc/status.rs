@@ -19,6 +19,7 @@ impl From<Error> for Status {
                 (Code::FailedPrecondition, None)
             }
             Error::Diverged { .. } => (Code::Aborted, None),
+            Error::OutOfTime => (Code::DeadlineExceeded, None),
             Error::Busy(_) => (Code::ResourceExhausted, None),
             Error::Unavailable(_) => (Code::Unavailable, None),
             Error::Corrupt(_) => (Code::DataLoss, None),

@@ -24,7 +24,7 @@ use crate::{
     engine::Precision,
     program::Storage,
     risk::Aversion,
-    solver::{History, Layout, Settings, Stop},
+    solver::{Comparison, History, Layout, Settings, Stop},
 };
 
 /// A feedback policy for every date of a model. It never changes.
@@ -86,6 +86,9 @@ pub struct Provenance {
     pub steps: u64,
     /// Why training ended.
     pub stop: Stop,
+    /// How it compared with each baseline that kept to the model.
+    #[serde(default)]
+    pub baselines: Vec<Comparison>,
     /// How each pass went.
     pub history: History,
     /// The version of Costate.

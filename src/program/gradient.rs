@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use costate_sdk::{
     Expr, Matrix,
-    graph::{NodeId, Op, Reduce},
+    graph::{NodeId, Op, Reduce, Unary},
 };
 
 use super::{Spread, Term, derivative};
@@ -19,6 +19,8 @@ pub struct Gradient {
 
 /// Records, in the current trace, the gradient of Σ output · seed for `inputs` and for the weights
 /// of `bank`. The result is made of ordinary operations, so it can be differentiated in turn.
+///
+/// A tether pulls on weights, and is no true slope. So with no `bank` it passes nothing on.
 pub fn differentiate(seeds: &[(Expr, Expr)], inputs: &[Expr], bank: Option<usize>) -> Gradient {
     let symbols = seeds.iter().map(|(output, _)| output).chain(inputs);
     let count = symbols.map(|symbol| symbol.id().0 + 1).max().unwrap_or(0);
@@ -68,6 +70,7 @@ impl Sweep {
             Op::Embed(matrix, index) => {
                 self.add_term(node, adjoint.repeat(len).id(), Spread::Row(index, matrix.rows));
             }
+            Op::Unary(Unary::Tether, _) if self.bank.is_none() => {}
             Op::Unary(op, x) => {
                 if let Some(part) = derivative::unary(op, Expr::of(x), node, adjoint) {
                     self.send(x, part, len);

@@ -8,6 +8,7 @@ mod builder;
 mod derivative;
 mod gradient;
 mod rollout;
+mod work;
 
 use std::ops::Range;
 
@@ -18,6 +19,7 @@ use costate_sdk::{
 };
 pub use gradient::{Gradient, differentiate};
 pub use rollout::Rollout;
+pub use work::Work;
 
 /// The bank of weights that gradients are taken for.
 pub const TRAINED: usize = 0;

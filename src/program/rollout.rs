@@ -66,11 +66,13 @@ impl Builder {
             let before = scope.read(trail);
             let (next, cost) = rollout.step(scope, before, trained);
             let seeds = [(next, scope.read(adjoint)), (cost, 1.0.into())];
-            let gradient = differentiate(&seeds, &[before], trained.then_some(TRAINED));
+            // Apart, as a tether's pull would otherwise be handed back, and grow from date to date.
             if earlier_dates {
-                scope.keep(adjoint, gradient.inputs[0]);
+                scope.keep(adjoint, differentiate(&seeds, &[before], None).inputs[0]);
             }
-            scope.add_terms(gradient.terms);
+            if trained {
+                scope.add_terms(differentiate(&seeds, &[], Some(TRAINED)).terms);
+            }
         };
         self.stage(When::BackToSecond, |scope| step_back(scope, every_date, true))?;
         self.stage(When::First, |scope| step_back(scope, true, false))?;

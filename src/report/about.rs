@@ -33,7 +33,7 @@ pub fn tables(
         "trained on": format!("{}, in {}", method.device, method.precision),
         "started from": policy.warm_start.as_ref().map(|start| &start.policy),
         "gradient steps": policy.steps,
-        "stop": policy.stop,
+        "stop": policy.stop_in_words(),
         "weights": policy.weight_count,
         "training seed": policy.settings.as_ref().map(|settings| settings.seed),
         "evaluation seed": seed,

@@ -15,8 +15,15 @@ use std::{
 
 use serde::{Deserialize, Serialize};
 
-use super::fit::{Candidate, Fit};
-use crate::{Error, Result, engine::Draw, envelope::Envelope};
+use super::{
+    fit::{Candidate, Course, Fit},
+    job::Job,
+};
+use crate::{
+    Error, Result,
+    engine::{Draw, Purpose},
+    envelope::Envelope,
+};
 
 const ENVELOPE: Envelope = Envelope { kind: "checkpoint", magic: b"COSTATEC", version: 1 };
 
@@ -36,7 +43,7 @@ type Fits = HashMap<Fingerprint, Fit>;
 /// that start's losses. So a run that goes another way, as on other hardware, finds nothing from
 /// that point on.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, Deserialize, Serialize)]
-pub(super) struct Fingerprint(u64, u32);
+struct Fingerprint(u64, u32);
 
 impl Checkpoint {
     /// The fits since the last call as one part of a checkpoint, unless there are none.
@@ -59,24 +66,47 @@ impl Checkpoint {
     pub fn skipped_steps(&self) -> u64 {
         self.skipped_steps.load(Relaxed)
     }
+}
 
-    /// Identifies the run's next fit.
-    pub(super) fn begin_fit(&self, start: &Candidate, draw: Draw) -> Fingerprint {
-        let mut checksum = crc32fast::Hasher::new();
-        checksum.update(&draw.iteration.to_le_bytes());
-        checksum.update(bytemuck::cast_slice(&start.weights));
-        checksum.update(bytemuck::cast_slice(&start.losses));
-        Fingerprint(self.fits_begun.fetch_add(1, Relaxed), checksum.finalize())
+/// One fit's place in the job's checkpoint, if the job has one.
+pub(super) struct Memory<'a> {
+    job: &'a Job<'a>,
+    place: Option<(&'a Checkpoint, Fingerprint)>,
+}
+
+impl<'a> Memory<'a> {
+    /// For the run's next fit, which sets out from `start`.
+    pub fn begin(job: &'a Job<'a>, start: &Candidate, draw: Draw) -> Self {
+        let place = job.checkpoint.map(|kept| {
+            let mut checksum = crc32fast::Hasher::new();
+            checksum.update(&draw.iteration.to_le_bytes());
+            checksum.update(bytemuck::cast_slice(&start.weights));
+            checksum.update(bytemuck::cast_slice(&start.losses));
+            (kept, Fingerprint(kept.fits_begun.fetch_add(1, Relaxed), checksum.finalize()))
+        });
+        Self { job, place }
     }
 
-    pub(super) fn recall(&self, fingerprint: Fingerprint) -> Option<Fit> {
-        let fit = lock(&self.earlier).remove(&fingerprint)?;
-        self.skipped_steps.fetch_add(fit.course.taken as u64, Relaxed);
+    /// How far an earlier run got with this fit.
+    pub fn recall(&self) -> Option<Fit> {
+        let (kept, fingerprint) = self.place?;
+        let fit = lock(&kept.earlier).remove(&fingerprint)?;
+        kept.skipped_steps.fetch_add(fit.course.taken as u64, Relaxed);
         Some(fit)
     }
 
-    pub(super) fn note(&self, fingerprint: Fingerprint, fit: Fit) {
-        lock(&self.new).insert(fingerprint, fit);
+    /// Puts the job's counts and random numbers where a recalled fit left them.
+    pub fn skip(&self, steps: usize, work: f64) -> Result<()> {
+        self.job.draws(Purpose::Training, steps);
+        self.job.budget.count_work((work - self.job.budget.work()).max(0.0));
+        self.job.count_steps(steps)
+    }
+
+    pub fn note(&self, weights: &[f64], course: Course) {
+        if let Some((kept, fingerprint)) = self.place {
+            let fit = Fit { weights: weights.to_vec(), course, work: self.job.budget.work() };
+            lock(&kept.new).insert(fingerprint, fit);
+        }
     }
 }
 

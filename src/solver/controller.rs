@@ -9,7 +9,7 @@ use super::{
     fit::{Trainee, gradient_limit},
 };
 use crate::{
-    dynamics::{ActionMap, Decided, Mode, Situation, Wishes, split, split_actions},
+    dynamics::{ActionMap, Decided, Mode, Situation, Wishes, split},
     program::TRAINED,
     statistics::Scaling,
     stepwise::Nudge,
@@ -18,8 +18,28 @@ use crate::{
 /// Scores differ by far more than outputs of order one do.
 const SCORE_GAIN: f64 = 4.0;
 
-/// A policy's networks, with their weights in the first bank.
+/// Each date's weights.
+pub type Weights = Vec<Vec<f64>>;
+
+/// A way to decide, from the weights that the first bank holds for each date.
+pub trait Decider {
+    /// The number of weights at one date.
+    fn weight_count(&self) -> usize;
+
+    /// The decision, with exploration noise added before the bounds are applied.
+    fn decide(&self, now: Situation, nudge: Nudge, mode: Mode) -> Decided;
+
+    /// The action, with no exploration.
+    fn action(&self, now: Situation, mode: Mode) -> Expr {
+        self.decide(now, Nudge::none(), mode).action
+    }
+}
+
+/// A policy's networks.
+#[derive(Clone)]
 pub struct Controller {
+    /// The bank of their weights, which is at first the trained one.
+    bank: usize,
     map: ActionMap,
     /// For each declared action, the level network's outputs.
     heads: Vec<Heads>,
@@ -29,6 +49,7 @@ pub struct Controller {
 
 /// A level has an output of its own for each option of each earlier choice, and proposes the sum of
 /// those picked. With no earlier choice it has just one.
+#[derive(Clone)]
 struct Heads {
     elements: Range<usize>,
     first_output: usize,
@@ -56,12 +77,12 @@ impl Controller {
         let leveller = map.has_levels().then(|| Network::new(shape, first_output, 0));
         let offset = leveller.as_ref().map_or(0, Network::end);
         let scorer = (!choices.is_empty()).then(|| Network::new(shape, map.option_count(), offset));
-        Self { map, heads, leveller, scorer }
+        Self { bank: TRAINED, map, heads, leveller, scorer }
     }
 
-    /// The number of weights at one date.
-    pub fn weight_count(&self) -> usize {
-        self.networks().map(Network::end).max().unwrap_or(0)
+    /// The same networks, with their weights in another bank.
+    pub fn in_bank(&self, bank: usize) -> Self {
+        Self { bank, ..self.clone() }
     }
 
     /// One date's weights, from those of a controller that differs at most in its grids.
@@ -69,7 +90,8 @@ impl Controller {
         self.networks().zip(old.networks()).flat_map(|(new, old)| new.adopt(old, weights)).collect()
     }
 
-    fn networks(&self) -> impl Iterator<Item = &Network> {
+    /// The network of the levels, if any, and then that of the options.
+    pub fn networks(&self) -> impl Iterator<Item = &Network> {
         self.leveller.iter().chain(&self.scorer)
     }
 
@@ -90,28 +112,20 @@ impl Controller {
         )
     }
 
-    /// The policy's action.
-    pub fn action(&self, now: Situation, mode: Mode) -> Expr {
-        self.decide(now, Nudge { scores: 0.0.into(), levels: 0.0.into() }, mode).action
-    }
-
-    /// The policy's decision, with a nudge to its wishes.
-    pub fn decide(&self, now: Situation, nudge: Nudge, mode: Mode) -> Decided {
+    /// The decision of networks that see these `inputs`.
+    pub fn decide_on(&self, inputs: Expr, now: Situation, nudge: Nudge, mode: Mode) -> Decided {
         let levels = self.leveller.as_ref().map(|network| {
             let ([center, scale], raw) =
-                (network.output_scaling(TRAINED), network.raw(TRAINED, now.observed()));
-            let raw = if mode == Mode::Trained {
+                (network.output_scaling(self.bank), network.raw(self.bank, inputs));
+            let raw = if matches!(mode, Mode::Trained | Mode::TrainedLoosely) {
                 raw.binary(Binary::ClipGradient, gradient_limit())
             } else {
                 raw
             };
             [center + scale * raw, scale]
         });
-        let nudges = match nudge.levels.len() {
-            1 => vec![nudge.levels; self.heads.len()],
-            _ => split_actions(now.model, nudge.levels),
-        };
-        let scores = self.scorer.is_some().then(|| self.scores(now) + nudge.scores);
+        let nudges = nudge.by_action(now.model);
+        let scores = self.scorer.is_some().then(|| self.scores(inputs) + nudge.scores);
         self.map.decide(now, &Outputs { heads: &self.heads, levels, nudges, scores }, mode)
     }
 
@@ -119,9 +133,20 @@ impl Controller {
     ///
     /// # Panics
     /// If the model has no choice.
-    pub fn scores(&self, now: Situation) -> Expr {
-        self.scorer.as_ref().expect("the model has a choice").raw(TRAINED, now.observed())
-            * SCORE_GAIN
+    pub fn scores(&self, inputs: Expr) -> Expr {
+        let scorer = self.scorer.as_ref().expect("the model has a choice");
+        // At a boundary between options they cost the same, so moving the state across it gains nothing.
+        scorer.raw(self.bank, inputs.stop_gradient()) * SCORE_GAIN
+    }
+}
+
+impl Decider for Controller {
+    fn weight_count(&self) -> usize {
+        self.networks().map(Network::end).max().unwrap_or(0)
+    }
+
+    fn decide(&self, now: Situation, nudge: Nudge, mode: Mode) -> Decided {
+        self.decide_on(now.observed(), now, nudge, mode)
     }
 }
 

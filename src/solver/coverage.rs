@@ -1,12 +1,7 @@
 //! The ranges that training states cover.
 
-use super::{explore::Explorer, job::Job};
-use crate::{
-    check::Grid,
-    engine::Precision,
-    policy::{Coverage, Weights},
-    statistics::Samples,
-};
+use super::plan::Plan;
+use crate::statistics::Samples;
 
 /// A tail's length is measured between the values that one state in this many lie beyond.
 const TAIL: [usize; 2] = [1024, 64];
@@ -14,15 +9,9 @@ const TAIL: [usize; 2] = [1024, 64];
 /// the mean of a normal law, further for a heavy tail, and at the bound of a state that has one.
 const MARGIN: f64 = 1.5;
 
-/// What the explorer's states cover at each date.
-pub fn of(job: &Job, explorer: &Explorer) -> Coverage {
-    let (grids, precision) = (&job.plan.survey.grids, job.plan.precision);
-    let ranges = (0..job.model.horizon).map(|date| ranges(explorer.states(date), grids, precision));
-    Coverage { ranges: Weights::by_date(ranges.collect(), precision) }
-}
-
-/// The low end of each element, and then the high end.
-fn ranges(states: &Samples, grids: &[Grid], precision: Precision) -> Vec<f64> {
+/// What one date's states cover: the low end of each element, and then the high end.
+pub fn ranges(states: &Samples, plan: &Plan) -> Vec<f64> {
+    let (grids, precision) = (&plan.survey.grids, plan.precision);
     let mut ends = vec![0.0; 2 * states.width];
     for element in 0..states.width {
         // Exploration takes a stock of lots to its bounds, so no margin goes past its grid.

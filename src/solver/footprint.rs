@@ -1,7 +1,7 @@
 //! The memory that a training takes, told before it begins.
 //!
 //! Each part is a size that the plan fixes, times the copies of it that are alive at once. What only
-//! the model check can tell is taken at its largest: float64, full grids, and a rescue. Sizes are
+//! the model check can tell is taken at its largest: float64, full grids, and every learner. Sizes are
 //! floats, so that no product overflows.
 
 use std::num::NonZeroUsize;
@@ -9,8 +9,10 @@ use std::num::NonZeroUsize;
 use costate_sdk::{Definition, model::Law};
 
 use super::{
-    Controller, Network, Settings, Shape, Skip, angles, averse, contest,
+    Algorithm, Controller, Decider, Network, Settings, Shape, Skip, averse, features,
+    methods::MOST_COLUMNS,
     plan::{self, Recipe},
+    tuning::{BATCH, FEWEST_JOINT_STEPS, JOINT_WORK, MOST_PAIRS, PASSES, SHARED_STATES},
 };
 use crate::{
     check::{Grid, possible_surveys},
@@ -35,7 +37,8 @@ const MOST_SHARDS: f64 = cpu::MAX_SHARDS as f64;
 pub fn footprint(model: &Definition, settings: &Settings, hardware: Hardware) -> u64 {
     // Training for a risk adds a state. If the model has no room for one, it will not train.
     let wider = settings.risk.and_then(|_| risk::with_excess(model, [0.0; 2]).ok());
-    let model = &angles::as_features(wider.as_ref().unwrap_or(model));
+    let model = &features::with_angles(wider.as_ref().unwrap_or(model));
+    let model = &features::with_intermediates(model);
     let bytes = |(map, grids)| Sizes::new(model, settings, map, grids).bytes(hardware);
     possible_surveys(model).into_iter().map(bytes).fold(0.0, f64::max) as u64
 }
@@ -66,23 +69,26 @@ impl<'a> Sizes<'a> {
         map: ActionMap,
         grids: Vec<Grid>,
     ) -> Self {
-        let stages = plan::stages(model, settings, &map);
-        let passes = stages.iter().map(|stage| stage.passes as f64).sum();
-        let stages = stages.iter().copied().chain(plan::rescue(&stages, settings));
         let (inputs, widths) = (observed_width(model), plan::widths(model, settings));
         let units = (inputs + widths.iter().sum::<usize>()) as f64;
         let activation = settings.activation;
         let shape = Shape { inputs, features: 0, widths, activation, skip: Skip::Linear, grids };
+        let policy = Controller::new(model, map.clone(), &shape).weight_count();
+        let mut methods = plan::learners(model, settings, &map);
+        if settings.algorithm == Algorithm::Auto {
+            let is_small = JOINT_WORK / policy / model.horizon >= FEWEST_JOINT_STEPS;
+            methods.extend(is_small.then_some(Recipe::Joint));
+        }
         Self {
             model,
             settings,
-            methods: stages.map(|stage| stage.method).collect(),
-            passes,
+            methods,
+            passes: (settings.passes.unwrap_or(PASSES) + 1) as f64,
             dates: model.horizon as f64,
             states: plan::states_per_date(model, &map) as f64,
             width: state_width(model) as f64,
-            batch: settings.batch.unwrap_or(plan::BATCH) as f64,
-            policy: Controller::new(model, map.clone(), &shape).weight_count() as f64,
+            batch: settings.batch.unwrap_or(BATCH) as f64,
+            policy: policy as f64,
             value: Network::new(&Shape { skip: Skip::Quadratic, ..shape }, 1, 0).end() as f64,
             units,
             map,
@@ -105,15 +111,21 @@ impl<'a> Sizes<'a> {
         let (records, options) = (Records::width(self.model), self.map.option_count());
         let row = 11.0 * self.width + (2 * records + 2 * observed_width(self.model)) as f64;
         let at_one_date = self.states * (row + 12.0 * options as f64);
-        let paths = self.settings.risk.map_or(contest::PAIRS, averse::path_count) as f64;
-        kept + self.with(Recipe::Rollouts, kept) + at_one_date + 4.0 * paths * self.width
+        let paths = self.settings.risk.map_or(MOST_PAIRS, averse::path_count) as f64;
+        // Two shared learners keep their own states, and a rule's are copied to be imitated.
+        let shared = (256.0 * self.dates).max(SHARED_STATES as f64).min(self.dates * self.states);
+        let examples = SHARED_STATES as f64 * (self.width + MOST_COLUMNS as f64);
+        kept + self.with(Recipe::Shared, 2.0 * shared * self.width + 2.0 * examples)
+            + at_one_date
+            + 4.0 * paths * self.width
     }
 
-    /// The best policy, its challenger, a warm start and their contest. At the end, the same room
+    /// The best policy, its challenger, a warm start and their validation. At the end, the same room
     /// holds the policy, the values that it was trained with, and the bytes to store.
     fn weights(&self) -> f64 {
         let shards = (self.batch / TILE).ceil().min(MOST_SHARDS);
         let policies = 4.0
+            + self.with(Recipe::Shared, 2.0)
             + self.with(Recipe::Nncontpi, 2.0)
             + self.with(Recipe::Joint, 8.0 + shards)
             // The policy for the mean, the best round, and the start that is made of it.
@@ -143,15 +155,16 @@ impl<'a> Sizes<'a> {
         20.0 * in_graph.chain(in_laws).sum::<usize>() as f64 + 4.0 * given.sum::<usize>() as f64
     }
 
-    /// The values that programs compute on the way, and the states that joint training keeps for
-    /// its way back.
+    /// The values that programs compute on the way, and the states that whole paths keep for
+    /// their way back.
     fn scratch(&self, Hardware { device, threads }: Hardware) -> f64 {
         let elements: usize = self.model.graph.nodes.iter().map(|node| node.len).sum();
         let step = elements as f64 + 4.0 * self.units;
-        let path = self.with(Recipe::Joint, self.dates * (2.0 * self.width + 4.0));
+        let path = self.dates * (2.0 * self.width + 4.0);
+        let path = self.with(Recipe::Joint, path) + self.with(Recipe::Shared, 2.0 * path);
         if device == Device::TorchCpu {
             // It holds every value of a program, for all samples at once.
-            let samples = self.states.max(contest::PAIRS as f64);
+            let samples = self.states.max(MOST_PAIRS as f64);
             return (6.0 * step * samples).max((5.0 * step + path) * self.batch);
         }
         let threads = threads.or_else(|| std::thread::available_parallelism().ok());

@@ -46,8 +46,9 @@ impl History {
         }
     }
 
-    pub(super) fn finish_pass(&mut self, objective: f64) {
+    pub(super) fn finish_pass(&mut self, objective: f64, steps: u64) {
         if let Some(pass) = self.0.last_mut() {
+            pass.steps = steps;
             pass.objective = objective.is_finite().then_some(objective);
         }
     }

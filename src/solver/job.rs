@@ -2,16 +2,20 @@
 
 use std::{
     cell::{Cell, RefCell},
-    ops::ControlFlow,
-    time::{Duration, Instant},
+    time::Instant,
 };
 
 use costate_sdk::Definition;
 use serde::{Deserialize, Serialize};
 
-use super::{Checkpoint, Controller, History, Trainer, plan::Plan};
+use super::{
+    Checkpoint, Controller, Decider, History, Trainer,
+    budget::{Budget, Metered, on_the_way},
+    plan::Plan,
+    tuning::{FEWEST_JOINT_STEPS, JOINT_WORK, SHORT_HORIZON},
+};
 use crate::{
-    Error, Result,
+    Result,
     dynamics::{Situation, Spread, observed_width, state_width},
     engine::{Draw, Engine, Launch, Purpose, Runner},
     program::{Builder, Program},
@@ -41,25 +45,23 @@ pub struct Progress {
 #[serde(rename_all = "kebab-case")]
 #[strum(serialize_all = "kebab-case")]
 pub enum Stop {
-    /// Every network of the last pass had stopped improving.
+    /// More steps had stopped gaining, which does not show that the policy is optimal.
     Converged,
-    /// One of them was still improving when it had taken `max_steps`.
+    /// A network was still gaining when its steps ran out.
     StepBudget,
     /// The time ran out.
     TimeBudget,
 }
-
-/// The share of a time budget that is kept back from the policy, for fitting its value.
-pub const VALUE_TIME: f64 = 0.2;
-
-type Observer<'a> = &'a dyn Fn(&Progress) -> ControlFlow<()>;
 
 pub struct Job<'a> {
     pub model: &'a Definition,
     pub plan: &'a Plan,
     pub controller: &'a Controller,
     pub engine: &'a dyn Engine,
+    pub budget: &'a Budget<'a>,
     pub checkpoint: Option<&'a Checkpoint>,
+    /// The most steps of one fit, for the pass in hand.
+    pub max_steps: Cell<usize>,
     /// The latest weights of each date's value network, whichever method fitted it.
     pub values: RefCell<Vec<Option<Vec<f64>>>>,
     pub history: RefCell<History>,
@@ -68,14 +70,12 @@ pub struct Job<'a> {
     observed: RefCell<Box<dyn Runner>>,
     /// How many sets of random numbers have been handed out.
     draws: Cell<u64>,
-    /// When the policy, or later its value, must be done, and when the work in hand must.
-    deadline: Cell<Option<Instant>>,
+    /// Under a time budget, when the pass in hand should end, and when its current date should.
+    pass_ends: Cell<Option<Instant>>,
     share_ends: Cell<Option<Instant>>,
     stop: Cell<Stop>,
-    passes_planned: Cell<usize>,
-    passes_begun: Cell<usize>,
-    progress: RefCell<Progress>,
-    observe: Observer<'a>,
+    /// The stretch of the whole job's progress that the pass in hand covers.
+    stretch: Cell<[f64; 2]>,
 }
 
 impl<'a> Job<'a> {
@@ -83,36 +83,44 @@ impl<'a> Job<'a> {
         model: &'a Definition,
         plan: &'a Plan,
         controller: &'a Controller,
-        trainer: Trainer<'a>,
+        budget: &'a Budget<'a>,
+        Trainer { engine, checkpoint, .. }: Trainer<'a>,
     ) -> Result<Self> {
-        let Trainer { engine, checkpoint, began, observe, .. } = trainer;
         let observed = Builder::new(&[], state_width(model))
             .function(|scope| Situation::of_input(model, scope).observed())?;
-        let budget = plan.settings.time_budget.map(Duration::from_secs_f64);
-        let deadline = budget.map(|budget| began + budget.mul_f64(1.0 - VALUE_TIME));
         Ok(Self {
             model,
             plan,
             controller,
             engine,
+            budget,
             checkpoint,
+            max_steps: plan.max_steps.into(),
             values: vec![None; model.horizon + 2].into(),
             history: RefCell::default(),
             starts: Starts::new(engine, model, Spread::Declared)?.into(),
             observed: engine.load(&observed, plan.precision)?.into(),
             draws: Cell::new(0),
-            deadline: deadline.into(),
-            share_ends: deadline.into(),
+            pass_ends: None.into(),
+            share_ends: None.into(),
             stop: Stop::Converged.into(),
-            passes_planned: Cell::new(plan.stages.iter().map(|stage| stage.passes).sum()),
-            passes_begun: Cell::new(0),
-            progress: RefCell::default(),
-            observe,
+            stretch: Cell::default(),
         })
     }
 
-    pub fn load(&self, program: &Program) -> Result<Box<dyn Runner>> {
-        self.engine.load(program, self.plan.precision)
+    pub fn load(&self, program: &Program) -> Result<Metered<'a>> {
+        self.budget.load(self.engine, program, self.plan.precision)
+    }
+
+    /// Whether there are levels, and few enough weights in all for joint training to show a gain.
+    pub fn affords_joint(&self) -> bool {
+        let steps = JOINT_WORK / (self.model.horizon * self.controller.weight_count());
+        self.plan.survey.map.has_levels() && steps >= FEWEST_JOINT_STEPS
+    }
+
+    /// Whether the dates are so few that each one's own weights soon gain more than shared ones do.
+    pub fn leaves_precision_to_joint(&self) -> bool {
+        (2..=SHORT_HORIZON).contains(&self.model.horizon) && self.affords_joint()
     }
 
     /// `count` states from the model's start.
@@ -120,14 +128,17 @@ impl<'a> Job<'a> {
         self.starts.borrow_mut().draw(count, draw)
     }
 
-    /// The scaling of the networks' inputs, for a date with these states.
-    pub fn input_scaling(&self, date: usize, states: &Samples) -> Result<Scaling> {
+    /// What networks see of the first of these states, where it is finite.
+    pub fn observe(&self, date: usize, states: &Samples) -> Result<Samples> {
         let (mut runner, states) = (self.observed.borrow_mut(), states.head());
         runner.set_inputs(&states.values)?;
         let values = runner.run(&Launch::new(date..date + 1, states.count(), self.draw()))?;
-        Ok(Samples { width: observed_width(self.model), values }
-            .finite()
-            .scaling(self.plan.precision))
+        Ok(Samples { width: observed_width(self.model), values }.finite())
+    }
+
+    /// The scaling of the networks' inputs, for a date with these states.
+    pub fn input_scaling(&self, date: usize, states: &Samples) -> Result<Scaling> {
+        Ok(self.observe(date, states)?.scaling(self.plan.precision))
     }
 
     /// Training numbers that nothing has used yet.
@@ -141,20 +152,9 @@ impl<'a> Job<'a> {
         Draw { seed: self.plan.settings.seed, purpose, iteration }
     }
 
-    /// Takes a rough look at something, on numbers that the work after it may use again.
-    pub fn aside<T>(&self, look: impl FnOnce() -> T) -> T {
-        let draws = self.draws.get();
-        let seen = look();
-        self.draws.set(draws);
-        seen
-    }
-
-    /// Gives the work that follows one of `parts` equal parts of the time that is left.
+    /// Gives the work that follows one of `parts` equal parts of the time left to its pass.
     pub fn share_time(&self, parts: usize) {
-        let now = Instant::now();
-        self.share_ends.set(
-            self.deadline.get().map(|end| now + end.saturating_duration_since(now) / parts as u32),
-        );
+        self.share_ends.set(self.pass_ends.get().map(|end| on_the_way(end, 1.0 / parts as f64)));
     }
 
     /// The seconds left to the work in hand, if there is a time budget.
@@ -162,9 +162,9 @@ impl<'a> Job<'a> {
         self.share_ends.get().map(|end| end.saturating_duration_since(Instant::now()).as_secs_f64())
     }
 
-    /// Whether the job's time is up, which is then the reason that it stops.
+    /// Whether the pass's time is up, which is then the reason that it stops.
     pub fn is_out_of_time(&self) -> bool {
-        let is_out = self.deadline.get().is_some_and(|end| Instant::now() >= end);
+        let is_out = self.pass_ends.get().is_some_and(|end| Instant::now() >= end);
         if is_out {
             self.cut_short(Stop::TimeBudget);
         }
@@ -175,70 +175,36 @@ impl<'a> Job<'a> {
         self.stop.set(self.stop.get().max(reason));
     }
 
+    /// Why the pass in hand ended.
     pub fn stop(&self) -> Stop {
         self.stop.get()
     }
 
-    pub fn steps(&self) -> u64 {
-        self.progress.borrow().steps
-    }
-
-    /// Notes that `passes` more are to come before the value's, whatever was planned.
-    pub fn replan(&self, passes: usize) {
-        self.passes_planned.set(self.passes_begun.get() + passes);
-    }
-
-    /// Begins a pass that was not planned.
-    pub fn begin_extra_pass(&self, phase: String) -> Result<()> {
-        self.passes_planned.update(|passes| passes + 1);
-        self.begin_pass(phase)
-    }
-
-    pub fn begin_pass(&self, phase: String) -> Result<()> {
-        if self.stop.get() == Stop::StepBudget {
-            self.stop.set(Stop::Converged);
-        }
-        self.passes_begun.set(self.passes_begun.get() + 1);
-        self.history.borrow_mut().begin_pass(phase.clone(), self.steps());
-        self.report(|progress| progress.phase = phase)
-    }
-
-    /// Begins the pass that fits the finished policy's value, with the time kept back for it.
-    pub fn begin_appraisal(&self) -> Result<()> {
-        let kept = self.plan.settings.time_budget.unwrap_or(0.0) * VALUE_TIME;
-        self.deadline.update(|end| end.map(|end| end + Duration::from_secs_f64(kept)));
-        self.replan(0);
-        self.begin_pass("fitting the value".into())
+    /// Begins a pass that may take the share `time` of the time left, and that is expected to be
+    /// the share `progress` of what is left to do.
+    pub fn begin_pass(&self, phase: String, time: f64, progress: f64) -> Result<()> {
+        self.stop.set(Stop::Converged);
+        self.pass_ends.set(self.budget.after_share(time));
+        self.share_time(1);
+        self.stretch.update(|[_, done]| [done, done + (1.0 - done) * progress]);
+        self.history.borrow_mut().begin_pass(phase.clone(), self.budget.steps());
+        self.budget.report(|progress| progress.phase = phase)
     }
 
     /// Counts gradient steps, and gives the observer a chance to stop the job.
     pub fn count_steps(&self, steps: usize) -> Result<()> {
-        self.report(|progress| progress.steps += steps as u64)
-    }
-
-    /// Counts gradient steps that an earlier run took, and passes over their random numbers.
-    pub fn skip_steps(&self, steps: usize) -> Result<()> {
-        self.draws(Purpose::Training, steps);
-        self.count_steps(steps)
+        self.budget.report(|progress| progress.steps += steps as u64)
     }
 
     /// Notes that the pass has come down to `date`, from which it costs about `cost` to go on.
     pub fn finish_date(&self, date: usize, cost: f64) -> Result<()> {
-        let done = self.passes_begun.get() as f64 - date as f64 / self.model.horizon as f64;
-        self.report(|progress| {
+        let [from, to] = self.stretch.get();
+        let done = to - (to - from) * date as f64 / self.model.horizon as f64;
+        self.budget.report(|progress| {
             progress.date = date;
-            progress.fraction =
-                progress.fraction.max(done / (self.passes_planned.get() + 1) as f64);
+            progress.fraction = progress.fraction.max(done);
             progress.value = self.model.sense.report(cost);
             self.history.borrow_mut().finish_date(progress, self.model.horizon);
         })
-    }
-
-    fn report(&self, change: impl FnOnce(&mut Progress)) -> Result<()> {
-        change(&mut self.progress.borrow_mut());
-        match (self.observe)(&self.progress.borrow()) {
-            ControlFlow::Continue(()) => Ok(()),
-            ControlFlow::Break(()) => Err(Error::Cancelled),
-        }
     }
 }

@@ -1,17 +1,19 @@
 //! Training: takes a model, and gives a policy.
 //!
-//! A pass simulates the policy so far, with exploration, to find each date's training states. It
-//! then goes backwards over the dates, and trains each date's networks by one of the methods. Each
-//! pass explores less than the one before, and so spends the networks on likelier states. A last
-//! pass fits the finished policy's value.
+//! It first measures the baselines, and then races the learners against each other in passes. A
+//! pass simulates a learner's policy with exploration, to find training states, and trains on them:
+//! either one network for all dates, or each date's networks from the last. The best policy on the
+//! validation paths wins, and a last pass fits its value.
 
-mod angles;
 mod averse;
+mod baselines;
+mod budget;
 mod checkpoint;
-mod contest;
 mod controller;
 mod coverage;
 mod explore;
+mod features;
+mod finish;
 mod fit;
 mod footprint;
 mod history;
@@ -19,17 +21,20 @@ mod job;
 mod methods;
 mod network;
 mod plan;
+mod race;
 mod settings;
-mod stages;
-mod totals;
 mod trainer;
+mod tuning;
+mod validation;
 mod warm;
 
 use std::{cell::RefCell, num::NonZeroUsize, ops::ControlFlow};
 
+pub use baselines::{Comparison, Verdict};
 pub use checkpoint::Checkpoint;
-pub use controller::Controller;
+pub use controller::{Controller, Decider};
 use costate_sdk::Definition;
+use finish::Finish;
 pub use fit::{Trainee, schedule};
 pub use footprint::footprint;
 pub use history::{History, PassRecord};
@@ -37,7 +42,7 @@ pub use job::{Progress, Stop};
 pub use methods::{Later, ValueNetwork, policy_gradient};
 pub use network::{Network, Shape, Skip};
 pub use settings::{Activation, Algorithm, Optimizer, Settings, StepRule, ValueLoss};
-use trainer::{Finish, Trained, Trainer};
+use trainer::{Trained, Trainer};
 pub use warm::{Layout, WarmStart};
 
 use crate::{

@@ -33,7 +33,7 @@ pub struct Settings {
     pub batch: Option<usize>,
     /// The budget: the most gradient steps for one network at one date in one pass.
     pub max_steps: Option<usize>,
-    /// The number of backward passes over the dates.
+    /// The passes of a backward method. One network for all dates takes at most two more.
     pub passes: Option<usize>,
     /// The most seconds to train for. With it, a seed no longer fixes the result.
     pub time_budget: Option<f64>,
@@ -61,7 +61,7 @@ macro_rules! named {
 named! {
     /// A training method, from Huré, Pham, Bachouch and Langrené.
     pub enum Algorithm {
-        /// Hybrid-Now, followed by a method on whole paths where that can help, and the better kept.
+        /// A race between one network for all dates and Hybrid-Now, on common validation paths.
         #[default]
         Auto,
         /// Each policy minimises the simulated cost of following the later policies.

@@ -1,27 +1,34 @@
 //! One training of one model, from its check to its policy.
 
-use std::{num::NonZeroUsize, ops::ControlFlow, time::Instant};
+use std::{
+    num::NonZeroUsize,
+    time::{Duration, Instant},
+};
 
 use costate_sdk::Definition;
 
 use super::{
-    Checkpoint, Controller, Progress, Settings, Stop, WarmStart, angles, coverage,
-    explore::{Breadth, Explorer},
+    Checkpoint, Comparison, Controller, Decider, Layout, Settings, Skip, Stop, Verdict, WarmStart,
+    baselines::{Baseline, Baselines, Simple},
+    budget::{Budget, Observer},
+    controller,
+    explore::Explorer,
+    features,
+    finish::{Finish, Finished},
     job::Job,
-    methods,
-    plan::Plan,
-    stages,
+    plan::{Plan, Recipe},
+    race::{self, Entrant},
+    tuning::VALUE_TIME,
+    validation::Validation,
 };
 use crate::{
     Error, Result,
-    check::check,
-    dynamics::Mode,
+    check::{Report, check},
+    dynamics::{Decided, Mode, Situation, observed_width},
     engine::Engine,
-    policy::{Decision, Policy, Provenance, Value, Weights},
+    policy::{Decision, Policy, Provenance, Weights},
+    stepwise::Nudge,
 };
-
-/// The states per date that a value is fitted on, if the policy has used up its time.
-const HURRIED_STATES: usize = 1024;
 
 /// Where training runs, since when, and who watches it.
 #[derive(Clone, Copy)]
@@ -31,20 +38,27 @@ pub struct Trainer<'a> {
     pub threads: Option<NonZeroUsize>,
     pub checkpoint: Option<&'a Checkpoint>,
     pub began: Instant,
-    pub observe: &'a dyn Fn(&Progress) -> ControlFlow<()>,
+    pub observe: Observer<'a>,
 }
 
-/// Whether a policy's value is fitted too.
-#[derive(Clone, Copy)]
-pub enum Finish {
-    WithValue,
-    Bare,
-}
-
-/// A policy, and the plan that it was trained by.
+/// A policy, the plan that it was trained by, and the baselines that it met.
 pub struct Trained {
     pub policy: Policy,
     pub plan: Plan,
+    pub baselines: Baselines,
+    /// How it decides, if it is one of those.
+    simple: Option<Simple>,
+    /// The model, with all the features that its networks see.
+    shown: Definition,
+}
+
+/// The policy that a race and its baselines end with.
+struct Winner<'a> {
+    simple: Option<Simple>,
+    weights: controller::Weights,
+    algorithm: String,
+    explorer: Explorer<'a>,
+    comparisons: Vec<Comparison>,
 }
 
 impl Trainer<'_> {
@@ -56,82 +70,158 @@ impl Trainer<'_> {
         settings: &Settings,
         finish: Finish,
     ) -> Result<Trained> {
-        let Self { engine, threads, observe, .. } = self;
-        let checking = Progress { phase: "checking the model".into(), ..Progress::default() };
-        let report = check(model, settings.seed, threads, &|| observe(&checking))?;
-        let shown = &angles::as_features(model);
-        let plan = Plan::new(shown, settings, report, start.is_some())?;
-        let layout = plan.layout(shown);
-        let controller = Controller::new(shown, layout.map.clone(), &layout.shape);
-        let job = Job::new(shown, &plan, &controller, self)?;
-        let warm = start.map(|start| start.weights(&job)).transpose()?;
-        let (weights, methods, mut explorer) = stages::run(&job, warm)?;
-        let stop = job.stop();
-        let value = match finish {
-            Finish::WithValue => value(&job, &mut explorer, &weights)?,
-            Finish::Bare => None,
-        };
+        let budget = &Budget::new(self.observe, self.deadline(settings, 1.0 - VALUE_TIME));
+        let (report, angled) = (self.check(model, settings, budget)?, features::with_angles(model));
+        let plan = Plan::new(&angled, settings, report)?;
+        let (shown, layout) = lay_out(angled, &plan, start);
+        let controller = Controller::new(&shown, layout.map.clone(), &layout.shape);
+        let job = Job::new(&shown, &plan, &controller, budget, self)?;
+        let warm = start.map(|start| start.weights(&job, &layout)).transpose()?.flatten();
+        let validation = Validation::new(&job)?;
+        let baselines = Baselines::measure(&job, &validation)?;
+        let (leader, stop) = race::run(&job, &validation, &baselines, warm)?;
+        let Winner { simple, weights, algorithm, explorer, comparisons } =
+            budget.regardless_of_time(|| Winner::of(&job, &validation, leader, &baselines))?;
 
-        let inherited = start.map(|_| "warm-start".to_owned());
-        let methods: Vec<_> =
-            inherited.into_iter().chain(methods.iter().map(ToString::to_string)).collect();
+        budget.set_deadline(self.deadline(settings, 1.0));
+        let decider = simple.as_ref().map_or(&controller as &dyn Decider, |simple| simple);
+        let is_hurried = stop == Stop::TimeBudget;
+        let finished = Finished { job: &job, explorer, decider, weights: &weights, is_hurried };
+        let (value, coverage) = finished.appraise(finish)?;
         let provenance = Provenance {
-            algorithm: methods.join("+"),
-            engine: engine.device().engine().to_owned(),
-            device: engine.device().to_string(),
+            algorithm,
+            engine: self.engine.device().engine().to_owned(),
+            device: self.engine.device().to_string(),
             settings: plan.filled_in(),
-            layout,
+            layout: Layout { is_simple: simple.is_some(), ..layout },
             origin: start.map(|start| start.origin.clone()),
-            steps: job.steps(),
+            steps: budget.steps(),
             stop,
+            baselines: comparisons,
             history: job.history.take(),
             costate_version: env!("CARGO_PKG_VERSION").to_owned(),
         };
         let policy = Policy {
             model: model.clone(),
-            decision: Decision::trace(shown, |now| controller.action(now, Mode::Exact))?,
+            decision: Decision::trace(&shown, |now| decider.action(now, Mode::Exact))?,
             weights: Weights::by_date(weights, plan.precision),
             value,
-            coverage: coverage::of(&job, &explorer),
+            coverage,
             aversion: None,
             precision: plan.precision,
             provenance,
         };
-        drop(explorer);
         drop(job);
-        Ok(Trained { policy, plan })
+        Ok(Trained { policy, plan, baselines, simple, shown })
     }
 
     /// Gives a policy its value and coverage under `model`, which may have other costs and another
     /// start than it was trained on.
-    pub fn revalue(self, Trained { policy, plan }: Trained, model: &Definition) -> Result<Policy> {
-        let (shown, layout) = (&angles::as_features(model), &policy.provenance.layout);
-        let controller = Controller::new(shown, layout.map.clone(), &layout.shape);
-        let job = Job::new(shown, &plan, &controller, self)?;
-        let weights: Vec<_> =
-            (0..model.horizon).map(|date| policy.weights.at(date).to_vec()).collect();
-        let mut explorer = Explorer::new(&job, Breadth::Narrowing)?;
-        // A first look brings the scale of exploration down towards the policy's own.
-        explorer.gather_in_use(&weights, plan.states)?;
-        let value = value(&job, &mut explorer, &weights)?;
-        let provenance =
-            Provenance { steps: policy.provenance.steps + job.steps(), ..policy.provenance };
-        let coverage = coverage::of(&job, &explorer);
+    pub fn revalue(self, trained: Trained, model: &Definition) -> Result<Policy> {
+        let Trained { policy, plan, baselines, simple, shown } = trained;
+        let budget = &Budget::new(self.observe, self.deadline(&plan.settings, 1.0));
+        let Layout { map, shape, .. } = &policy.provenance.layout;
+        let (angled, controller) =
+            (&features::with_angles(model), Controller::new(&shown, map.clone(), shape));
+        let job = &Job::new(angled, &plan, &controller, budget, self)?;
+        let decider = &Rebased(&shown, simple.as_ref().map_or(&controller, |simple| simple));
+        let weights = &(0..model.horizon).map(|date| policy.weights.at(date).to_vec()).collect();
+        let explorer = Explorer::new(job, decider, baselines.constant)?;
+        let is_hurried = policy.provenance.stop == Stop::TimeBudget;
+        let finished = Finished { job, explorer, decider, weights, is_hurried };
+        let (value, coverage) = finished.appraise(Finish::WithValue)?;
+        let steps = policy.provenance.steps + budget.steps();
+        let provenance = Provenance { steps, ..policy.provenance };
         Ok(Policy { model: model.clone(), value, coverage, provenance, ..policy })
+    }
+
+    /// When this share of the time budget is over, if there is one.
+    fn deadline(self, settings: &Settings, share: f64) -> Option<Instant> {
+        settings.time_budget.map(|seconds| self.began + Duration::from_secs_f64(share * seconds))
+    }
+
+    /// The model check, or what can be told without one if there is no time for it.
+    fn check(self, model: &Definition, settings: &Settings, budget: &Budget) -> Result<Report> {
+        budget.report(|progress| progress.phase = "checking the model".into())?;
+        match check(model, settings.seed, self.threads, &|| budget.check()) {
+            Err(Error::OutOfTime) => Ok(Report::unchecked(model)),
+            outcome => outcome,
+        }
     }
 }
 
-/// Moves the explorer to the states around a finished policy's paths, and fits its value there. A
-/// policy is worth keeping without one, so only being cancelled is an error.
-fn value(job: &Job, explorer: &mut Explorer, policy: &[Vec<f64>]) -> Result<Option<Value>> {
-    let count = if job.stop() == Stop::TimeBudget { HURRIED_STATES } else { usize::MAX };
-    job.begin_appraisal()?;
-    let gathered = explorer.gather_in_use(policy, count.min(job.plan.states));
-    match gathered.and_then(|()| methods::appraise(job, explorer, policy)) {
-        Err(error) if !matches!(error, Error::Cancelled) => {
-            tracing::warn!(%error, "the policy has no value");
-            Ok(None)
+/// The model with all the features that its networks are to see, and those networks' layout.
+///
+/// A network for all dates needs the model's intermediate values, and its rivals then see them too,
+/// so that any can start from another. A warm start sees whatever the earlier policy did.
+fn lay_out(model: Definition, plan: &Plan, start: Option<&WarmStart>) -> (Definition, Layout) {
+    let earlier = start.map(|start| &start.policy.provenance.layout).filter(|it| !it.is_simple);
+    let is_shared = plan.learners.contains(&Recipe::Shared);
+    let (declared, shows_more) =
+        (observed_width(&model), earlier.map_or(is_shared, |layout| layout.intermediates > 0));
+    let shown = if shows_more { features::with_intermediates(&model) } else { model };
+    let layout = Layout {
+        shape: plan.shape(&shown, Skip::Linear),
+        map: plan.survey.map.clone(),
+        intermediates: observed_width(&shown) - declared,
+        is_simple: false,
+    };
+    (shown, layout)
+}
+
+/// Decides as in the model that it was trained on, whose features its networks need.
+struct Rebased<'a>(&'a Definition, &'a dyn Decider);
+
+impl Decider for Rebased<'_> {
+    fn weight_count(&self) -> usize {
+        self.1.weight_count()
+    }
+
+    fn decide(&self, now: Situation, nudge: Nudge, mode: Mode) -> Decided {
+        self.1.decide(Situation { model: self.0, ..now }, nudge, mode)
+    }
+}
+
+impl Trained {
+    /// The same training, had it ended with this baseline.
+    pub fn replaced_by(mut self, Baseline { name, decider, result }: Baseline) -> Result<Self> {
+        let policy = &mut self.policy;
+        policy.decision = Decision::trace(&self.shown, |now| decider.action(now, Mode::Exact))?;
+        policy.weights = Weights::by_date(result.weights, policy.precision);
+        (policy.provenance.algorithm, policy.provenance.layout.is_simple) = (name, true);
+        Ok(Self { simple: Some(decider), ..self })
+    }
+}
+
+impl<'a> Winner<'a> {
+    /// The race's `leader`, unless there is none or a baseline is clearly better.
+    fn of(
+        job: &'a Job<'a>,
+        validation: &Validation,
+        leader: Option<Entrant<'a>>,
+        baselines: &Baselines,
+    ) -> Result<Self> {
+        let means = baselines.means(job, validation)?;
+        if let Some(Entrant { best: Some(result), lineage, explorer, .. }) = leader {
+            let (comparisons, algorithm) =
+                (baselines.compare(job, &means, &result), lineage.join("+"));
+            if comparisons.iter().all(|comparison| comparison.verdict != Verdict::Worse) {
+                return Ok(Self {
+                    simple: None,
+                    weights: result.weights,
+                    algorithm,
+                    explorer,
+                    comparisons,
+                });
+            }
         }
-        outcome => outcome,
+        let Baseline { name, decider, result } = baselines.best().clone();
+        Ok(Self {
+            comparisons: baselines.compare(job, &means, &result),
+            explorer: Explorer::new(job, &decider, baselines.constant.clone())?,
+            simple: Some(decider),
+            weights: result.weights,
+            algorithm: name,
+        })
     }
 }

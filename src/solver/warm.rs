@@ -5,7 +5,7 @@ use std::sync::Arc;
 use costate_sdk::Definition;
 use serde::{Deserialize, Serialize};
 
-use super::{Controller, Network, Settings, Shape, Skip, job::Job, stages};
+use super::{Controller, Decider, Network, Settings, Shape, Skip, controller::Weights, job::Job};
 use crate::{
     Error, Result,
     dynamics::ActionMap,
@@ -29,6 +29,12 @@ pub struct Layout {
     pub(super) shape: Shape,
     /// How their outputs decide each action.
     pub(super) map: ActionMap,
+    /// How many of their features, at the end, are the model's intermediate values.
+    #[serde(default)]
+    pub(super) intermediates: usize,
+    /// Whether the policy is a baseline, which has no networks at all.
+    #[serde(default)]
+    pub(super) is_simple: bool,
 }
 
 impl WarmStart {
@@ -55,11 +61,18 @@ impl WarmStart {
         Ok(Settings { widths, ..settings.clone() })
     }
 
-    /// Each date's starting weights. It also gives the job's value networks their starts.
-    pub(super) fn weights(&self, job: &Job) -> Result<stages::Weights> {
+    /// Each date's starting weights for the `new` layout. It also gives the job's value networks
+    /// their starts. There are none if the policy has no networks, or if other parameters have changed
+    /// the model's intermediate values, which is no fault of the user's.
+    pub(super) fn weights(&self, job: &Job, new: &Layout) -> Result<Option<Weights>> {
         let Policy { model, weights, value, provenance, .. } = &*self.policy;
-        let (old, new) = (&provenance.layout, job.plan.layout(job.model));
-        self.same("number of features", old.shape.features, new.shape.features)?;
+        let old = &provenance.layout;
+        let [was, now] = [old, new].map(|it| it.shape.features.saturating_sub(it.intermediates));
+        self.same("number of features", was, now)?;
+        if old.is_simple || old.intermediates != new.intermediates {
+            tracing::info!("training afresh, as the earlier policy has no networks that fit");
+            return Ok(None);
+        }
         if let Some(index) = old.map.0.iter().zip(&new.map.0).position(|(old, new)| old != new) {
             let name = &job.model.actions[index].name;
             return Err(self.refusal(format!("`{name}` had other options or open bounds")));
@@ -67,7 +80,7 @@ impl WarmStart {
         // Of the stored shape only the grids are used, as they alone may differ.
         let old_shape =
             |skip| Shape { grids: old.shape.grids.clone(), ..job.plan.shape(job.model, skip) };
-        let old_controller = Controller::new(job.model, new.map, &old_shape(Skip::Linear));
+        let old_controller = Controller::new(job.model, new.map.clone(), &old_shape(Skip::Linear));
         let [old_value, new_value] =
             [old_shape(Skip::Quadratic).served(), job.plan.shape(job.model, Skip::Quadratic)]
                 .map(|shape| Network::new(&shape, 1, 0));
@@ -85,7 +98,9 @@ impl WarmStart {
             *start =
                 value.as_ref().map(|value| new_value.adopt(&old_value, value.weights.at(date)));
         }
-        Ok(dates.map(|date| job.controller.adopt(&old_controller, weights.at(date))).collect())
+        Ok(Some(
+            dates.map(|date| job.controller.adopt(&old_controller, weights.at(date))).collect(),
+        ))
     }
 
     fn same<T: PartialEq + std::fmt::Display>(&self, what: &str, old: T, new: T) -> Result<()> {

@@ -5,7 +5,7 @@ use costate_sdk::{Definition, Expr};
 use super::Records;
 use crate::{
     Result,
-    dynamics::{ActionMap, Shocks, Situation, Spread, draw_contexts, state_width},
+    dynamics::{ActionMap, Shocks, Situation, Spread, draw_contexts, split_actions, state_width},
     engine::{Draw, Engine, Launch, Precision, Runner},
     program::{Builder, Storage, Variate},
     statistics::Samples,
@@ -24,6 +24,21 @@ pub struct Nudge {
     pub scores: Expr,
     /// To the proposal for each element of the action.
     pub levels: Expr,
+}
+
+impl Nudge {
+    /// No exploration.
+    pub fn none() -> Self {
+        Self { scores: 0.0.into(), levels: 0.0.into() }
+    }
+
+    /// What is added to each declared action's proposal.
+    pub fn by_action(self, model: &Definition) -> Vec<Expr> {
+        match self.levels.len() {
+            1 => vec![self.levels; model.actions.len()],
+            _ => split_actions(model, self.levels),
+        }
+    }
 }
 
 /// How far exploration goes.

@@ -58,6 +58,15 @@ fn outer_products_sum_exactly_the_samples_of_the_batch() {
             let actual =
                 gradient(&*engine, program.as_ref().unwrap(), &[vec![0.0; len]], &inputs, &batch);
             assert_all_close(&actual, &expected, 1e-11, &name);
+
+            // A gradient for the host is the same, even after one that was not finite.
+            let mut runner = engine.load(program.as_ref().unwrap(), Precision::Float64).unwrap();
+            let [_, handed] = [&vec![f64::NAN; inputs.len()], &inputs].map(|inputs| {
+                runner.set_weights(0, 0, &vec![0.0; len]).unwrap();
+                runner.set_inputs(inputs).unwrap();
+                runner.gradient(&batch).unwrap()
+            });
+            assert_all_close(&handed, &expected, 1e-11, &name);
         }
     }
 }

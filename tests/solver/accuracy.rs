@@ -43,15 +43,15 @@ fn each_algorithm_is_near_optimal() {
 
 #[cfg(feature = "torch")]
 #[test]
-fn each_algorithm_hedges_on_libtorch() {
-    NAMED.into_iter().for_each(|algorithm| check(Device::TorchCpu, algorithm, &cases()[2]));
+fn hybrid_now_hedges_on_libtorch() {
+    check(Device::TorchCpu, Algorithm::HybridNow, &cases()[2]);
 }
 
 #[cfg(feature = "torch")]
 #[test]
 #[ignore = "takes minutes"]
 fn each_algorithm_is_near_optimal_on_libtorch() {
-    for case in &cases()[..2] {
+    for case in &cases() {
         NAMED.into_iter().for_each(|algorithm| check(Device::TorchCpu, algorithm, case));
     }
 }

@@ -18,7 +18,7 @@ test_methods!(
     a_switch_sets_the_bounds_of_a_level,
     ten_switches_meet_a_shared_requirement,
     a_dead_end_is_dropped_in_exploration_and_named_in_use,
-    a_dead_end_that_the_policy_reaches_fails_training,
+    a_dead_end_fails_training_unless_a_baseline_avoids_it,
 );
 
 const PRICES: [(f64, f64); 3] = [(1.0, 0.3), (2.0, 0.4), (4.0, 0.3)];
@@ -120,8 +120,15 @@ fn a_dead_end_is_dropped_in_exploration_and_named_in_use(method: Method) {
     assert_names_dead_end(Actor::new(Arc::new(policy)).unwrap().act(3, &[3.0], 1).unwrap_err());
 }
 
-fn a_dead_end_that_the_policy_reaches_fails_training(method: Method) {
-    assert_names_dead_end(method.try_solve(&machine(1.0)).unwrap_err());
+fn a_dead_end_fails_training_unless_a_baseline_avoids_it(method: Method) {
+    assert!(method.value(&method.solve(&machine(1.0))).mean >= 5.0);
+    let doomed = define(5, |m| {
+        let wear = m.state("wear", 0.0);
+        m.require("intact", wear.le(2.0));
+        m.next(wear, wear + 1.0);
+        m.reward(m.switch("push"));
+    });
+    assert_names_dead_end(method.try_solve(&doomed).unwrap_err());
 }
 
 #[track_caller]

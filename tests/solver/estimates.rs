@@ -11,7 +11,7 @@ use costate_sdk::prelude::*;
 
 use crate::{
     assert_near, estimate, hardware,
-    intervals::{skewed, untrained},
+    intervals::{halfway, skewed, untrained},
 };
 
 #[test]
@@ -29,7 +29,7 @@ fn the_bad_tail_of_a_reward_is_its_low_one() {
 fn a_verdict_follows_the_sense_of_the_model() {
     let engine = engine::open(hardware()).unwrap();
     let verdicts = [Model::cost as fn(&Model, Expr), Model::reward].map(|pay| {
-        let policy = untrained(|m, a| pay(m, a + m.noise("z", Normal::new(0.0, 1.0))));
+        let policy = halfway(|m, a| pay(m, a + m.noise("z", Normal::new(0.0, 1.0))));
         let query = Query { paths: 100, ..Query::default() };
         [Player::Constant(&[1.0]), Player::Policy(&policy)].map(|baseline| {
             let both = compare_on(&*engine, &policy, Some(baseline), &query, &mut |_| Continue(()));

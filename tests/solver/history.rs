@@ -87,3 +87,22 @@ fn data_that_training_used_is_recognised() {
     assert!(backtest(&past[5000..5030]) && backtest(&[&past[99_970..], &fresh].concat()));
     assert!(!backtest(&fresh) && !in_sample(&trained, &on(&fresh), &[]));
 }
+
+#[test]
+fn laterq_quantizes_a_history() {
+    // Of one column or two, and of fewer rows than a quantizer has points or of more.
+    for (rows, columns) in [(5, 1), (1000, 1), (1000, 2)] {
+        let row = |i: usize| vec![(i * 7 % rows) as f64 / (rows - 1) as f64 * 12.0; columns];
+        let history = History::from_rows((0..rows).map(row));
+        let model = define(3, |m| {
+            let (x, a) = (m.state("x", 0.0), m.action("a", ..));
+            m.next(x, x + m.resample("drift", history.clone()).mean() - a);
+            m.cost(a.square() * m.series([1.0, 2.0, 2.0]));
+            m.terminal_cost(x.square());
+        });
+        // The mean drift of 18 is shared in inverse proportion to the four weights.
+        let policy = solve(&model, &using(Algorithm::HybridLaterq));
+        assert_eq!(policy.provenance.algorithm, "hybrid-laterq");
+        assert_near(act(&policy, 0, &[0.0])[0], 6.0, 0.15);
+    }
+}

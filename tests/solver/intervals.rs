@@ -23,6 +23,12 @@ pub fn untrained(body: impl FnOnce(&Model, Expr)) -> Policy {
     solve(&model, &Settings { max_steps: Some(1), widths: Some(vec![2]), ..Settings::default() })
 }
 
+/// The same for a model with no state, with an action of a half whether or not that is best.
+pub fn halfway(body: impl FnOnce(&Model, Expr)) -> Policy {
+    let model = define(1, |m| body(m, m.action("a", 0.0..=1.0)));
+    Policy { model, value: None, ..untrained(|m, a| m.cost((a - 0.5).square())) }
+}
+
 /// A lognormal cost that no action changes.
 pub fn skewed() -> Policy {
     untrained(|m, a| m.cost(m.noise("z", Normal::new(0.0, SIGMA)).exp() + 0.0 * a))
@@ -118,7 +124,7 @@ fn the_two_bounds_plan_their_paths_and_cover_at_least_as_often_as_they_say() {
 
 #[test]
 fn a_paired_difference_is_covered_and_far_sharper_than_either_total() {
-    let policy = untrained(|m, a| {
+    let policy = halfway(|m, a| {
         let u = m.noise("u", Uniform::new(0.0, 1.0));
         m.reward(10.0 * m.noise("z", Normal::new(0.0, 1.0)).abs() + a * u * u);
     });

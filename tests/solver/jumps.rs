@@ -1,7 +1,5 @@
 //! Levels that reach the cost through a jump: each is seen, or refused with its line and a remedy.
 
-use std::ops::ControlFlow::Continue;
-
 use costate::{
     Error,
     check::{Timing, check},
@@ -113,7 +111,7 @@ fn timings(addition: Addition) -> Vec<Timing> {
         m.cost((a - 2.0).square() + 0.1 * x);
         addition(m, [x, a, e]);
     });
-    check(&model, 0, None, &|| Continue(())).unwrap().jumps.iter().map(|jump| jump.timing).collect()
+    check(&model, 0, None, &|| Ok(())).unwrap().jumps.iter().map(|jump| jump.timing).collect()
 }
 
 #[track_caller]
@@ -200,4 +198,19 @@ fn each_whole_number_that_meets_a_jump_is_scored() {
         }
     });
     assert_eq!(act(&solve(&model, &using(Algorithm::Auto)), 0, &[]), [0.0; 3]);
+}
+
+#[test]
+fn one_jump_is_found_among_hundreds_of_comparisons_that_make_none() {
+    fn kinks(m: &Model, a: Expr) {
+        for edge in (0..400).map(|step| f64::from(step) / 100.0) {
+            m.cost(a.gt(edge).select(a - edge, 0.0));
+        }
+    }
+    assert_eq!(timings(|m, [_, a, _]| kinks(m, a)), []);
+    let with_a_fee: Addition = |m, [_, a, _]| {
+        kinks(m, a);
+        m.cost(a.gt(0.205).indicator());
+    };
+    assert_eq!(timings(with_a_fee), [Timing::Immediate]);
 }

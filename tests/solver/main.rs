@@ -4,12 +4,14 @@
 
 mod accuracy;
 mod acting;
+mod baselines;
 mod battery;
 mod budgets;
 mod checkpoints;
 mod choices;
 mod constraints;
 mod contexts;
+mod deadlines;
 mod episodes;
 mod estimates;
 mod evaluation;
@@ -23,6 +25,7 @@ mod paths;
 mod pendulum;
 mod portfolio;
 mod porting;
+mod problems;
 mod report;
 mod risk;
 mod robustness;

@@ -1,7 +1,5 @@
 //! What the model check reports.
 
-use std::ops::ControlFlow::{Break, Continue};
-
 use costate::{
     Error,
     check::{Report, check},
@@ -12,7 +10,7 @@ use costate_sdk::prelude::*;
 use crate::{assert_near, define};
 
 fn report(horizon: usize, body: impl FnOnce(&Model)) -> Report {
-    check(&define(horizon, body), 0, None, &|| Continue(())).unwrap()
+    check(&define(horizon, body), 0, None, &|| Ok(())).unwrap()
 }
 
 #[test]
@@ -111,5 +109,5 @@ fn float64_is_chosen_only_where_float32_loses_the_signal() {
 #[test]
 fn the_check_can_be_cancelled() {
     let model = define(4, |m| m.cost(m.action("push", -1.0..=1.0).square()));
-    assert!(matches!(check(&model, 0, None, &|| Break(())), Err(Error::Cancelled)));
+    assert!(matches!(check(&model, 0, None, &|| Err(Error::Cancelled)), Err(Error::Cancelled)));
 }

@@ -44,28 +44,30 @@ fn a_training_law_covers_states_that_no_path_reaches(method: Method) {
     let model = define(2, |m| {
         let x = m.state("x", 0.0);
         m.training_law(x, 50.0 * m.time() + m.draw("spread", Uniform::new(-3.0, 3.0)));
-        m.next(x, x);
-        m.cost((m.action("a", ..) - (x - 50.0 * m.time()).abs()).square());
+        m.next(x, x + 50.0);
+        m.cost((m.action("a", ..) - (x - 50.0 * m.time()).abs() - m.time()).square());
     });
     let policy = method.solve(&model);
     for (date, x) in [(0, -2.0), (0, 2.0), (1, 48.0), (1, 52.0)] {
-        assert_near(act(&policy, date, &[x])[0], 2.0, 0.1);
+        assert_near(act(&policy, date, &[x])[0], 2.0 + date as f64, 0.1);
     }
 }
 
 fn values_are_clipped_to_their_bounds(method: Method) {
-    // Saving s costs s²/2 and earns 2s a date later, so it is best at 2. A false bound of 1 on the
-    // later reward shows that it is applied, as saving then stops paying at a half. `auto` ends on
-    // whole paths, which no bound can mislead.
-    let misled = if method.algorithm == Algorithm::Auto { 2.0 } else { 0.5 };
-    for (most, saved) in [(6.0, 2.0), (1.0, misled)] {
+    // Saving s costs s²/2 and earns 2s a date later, so it is best at 2 and makes 2. A false bound of
+    // 1 on the later reward shows that it is applied, as saving then stops paying at a half, which
+    // makes 7/8. `auto` also trains on whole paths, which no bound can mislead.
+    let misled = if method.algorithm == Algorithm::Auto { 2.0 } else { 0.875 };
+    for (most, made) in [(6.0, 2.0), (1.0, misled)] {
         let model = define(2, |m| {
             let (wealth, save) = (m.state("wealth", 0.0), m.action("save", 0.0..=3.0));
             m.next(wealth, save);
             m.reward(2.0 * wealth - 0.5 * save.square());
             m.value_bounds(-5.0..=most);
         });
-        assert_near(act(&method.solve(&model), 0, &[0.0])[0], saved, 0.1);
+        // A constant beats a misled policy and would be stored, so this looks at the passes.
+        let passes = method.solve(&model).provenance.history.0;
+        assert_near(passes.iter().rev().find_map(|pass| pass.objective).unwrap(), made, 0.15);
     }
 }
 

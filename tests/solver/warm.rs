@@ -4,12 +4,12 @@ use std::ops::ControlFlow::Continue;
 
 use costate::{
     policy::{Origin, Policy},
-    solver::{Activation, Prior, Settings, WarmStart, train_from},
+    solver::{Activation, Algorithm, Prior, Settings, WarmStart, train_from},
 };
 use costate_models::{GasStorage, Lq};
 use costate_sdk::{Definition, prelude::*};
 
-use crate::{act, assert_near, define, hardware, solve, value};
+use crate::{act, assert_near, define, hardware, solve, using, value};
 
 fn resume(
     old: &Policy,
@@ -62,9 +62,9 @@ fn tracker(targets: &[f64]) -> Definition {
 
 #[test]
 fn each_date_starts_from_a_later_one_or_the_last() {
-    let old = solve(&tracker(&[0.5, 1.0, 0.0, 0.7]), &Settings::default());
-    let idle = Settings { rate: Some(1e-12), max_steps: Some(1), ..Settings::default() };
-    let new = resume(&old, 2, &tracker(&[0.0, 0.7, 0.7]), &idle).unwrap();
+    let old = solve(&tracker(&[0.5, 0.0, 1.0, 0.7]), &Settings::default());
+    let idle = Settings { rate: Some(1e-12), max_steps: Some(1), ..using(Algorithm::HybridNow) };
+    let new = resume(&old, 2, &tracker(&[1.0, 0.7, 0.7]), &idle).unwrap();
     for (date, from) in [(0, 2), (1, 3), (2, 3)] {
         assert_near(act(&new, date, &[0.2])[0], act(&old, from, &[0.2])[0], 1e-3);
     }

@@ -2,6 +2,7 @@
 //!
 //! A pathwise gradient is blind to a jump, so it would train a poor policy without a sign of it.
 
+mod probe;
 mod search;
 
 use costate_sdk::{
@@ -11,7 +12,7 @@ use costate_sdk::{
 };
 use search::Search;
 
-use super::pilot::Step;
+use super::{Inspection, pilot::Step};
 use crate::{Result, dynamics::ActionMap};
 
 /// A step function that levels reach, and that the cost depends on.
@@ -39,7 +40,7 @@ pub enum Timing {
 
 /// The jumps that levels meet, and whether the cost to go is free of jumps in every state.
 pub(super) fn find(
-    model: &Definition,
+    &Inspection { model, carry_on, .. }: &Inspection,
     map: &ActionMap,
     steps: &[Step],
 ) -> Result<(Vec<Jump>, bool)> {
@@ -48,8 +49,9 @@ pub(super) fn find(
     let is_level = |role| matches!(role, Role::Action(i) if map.is_level(i));
     let is_steered = |role| matches!(role, Role::State(i) if steered[i]);
     let is_state = |role| matches!(role, Role::State(_));
-    let search =
-        |timing, moves: &dyn Fn(Role) -> bool| Search::new(model, map, timing, moves).run(steps);
+    let search = |timing, moves: &dyn Fn(Role) -> bool| {
+        Search::new(model, map, timing, moves).run(steps, carry_on)
+    };
 
     let mut jumps = Vec::new();
     for (timing, moves) in [

@@ -2,7 +2,10 @@
 //!
 //! Not every comparison is a jump: `select(x > 0, x, 0)` and an interpolated table are
 //! continuous. So each step function is tested: find two points that it tells apart, bisect to
-//! where it switches, and see whether the model's results differ across that point.
+//! where it switches, and follow the difference across that point until it dies out or reaches a
+//! result. That visits only the nodes near the step, so many of them take linear time.
+
+use std::collections::BTreeSet;
 
 use costate_sdk::{
     Definition,
@@ -10,7 +13,11 @@ use costate_sdk::{
     model::{Law, Role},
 };
 
-use super::{Timing, is_step, reached};
+use super::{
+    Timing, is_step,
+    probe::{Line, Probe},
+    reached,
+};
 use crate::{Result, check::pilot::Step, dynamics::ActionMap};
 
 /// The fewest and the most switches that are examined for each step function. A jump may show only
@@ -22,15 +29,17 @@ const BISECTIONS: usize = 44;
 /// A jump is more than this share of the change along the whole line.
 const LEAST_JUMP: f64 = 1e-5;
 
-/// The values of every node at one point.
-type Values = Vec<Vec<f64>>;
-
 pub struct Search<'a> {
     model: &'a Definition,
     timing: Timing,
     moves: &'a dyn Fn(Role) -> bool,
     /// What must be continuous.
-    results: Vec<NodeId>,
+    results: BTreeSet<NodeId>,
+    /// For each node, those that read it on the way to a result.
+    readers: Vec<Vec<NodeId>>,
+    /// At the line's two ends, and on either side of a switch.
+    ends: [Probe<'a>; 2],
+    sides: [Probe<'a>; 2],
 }
 
 impl<'a> Search<'a> {
@@ -60,11 +69,17 @@ impl<'a> Search<'a> {
             results.extend(model.actions.iter().flat_map(|action| [action.low, action.high]));
             results.extend(model.noises.iter().flat_map(|noise| noise.law.parameters()));
         }
-        Self { model, timing, moves, results }
+        let (needed, mut readers) =
+            (model.graph.needed_by(results.clone()), vec![Vec::new(); model.graph.nodes.len()]);
+        for (id, node) in model.graph.iter().filter(|(id, _)| needed[id.index()]) {
+            node.op.operands().iter().for_each(|operand| readers[operand.index()].push(id));
+        }
+        let [ends, sides] = [(); 2].map(|()| [(); 2].map(|()| Probe::new(model, timing)));
+        Self { model, timing, moves, results: results.into_iter().collect(), readers, ends, sides }
     }
 
     /// The step functions that give a jump.
-    pub fn run(&self, steps: &[Step]) -> Result<Vec<NodeId>> {
+    pub fn run(mut self, steps: &[Step], carry_on: &dyn Fn() -> Result<()>) -> Result<Vec<NodeId>> {
         let (graph, reached) = (&self.model.graph, reached(self.model, self.moves));
         let needed = graph.needed_by(self.results.iter().copied());
         let live = graph.iter().filter(|(id, _)| needed[id.index()] && reached[id.index()]);
@@ -87,18 +102,19 @@ impl<'a> Search<'a> {
             if suspects.is_empty() || !found.is_empty() {
                 break;
             }
-            let line = (
-                &steps[index * 47 % steps.len()],
-                &steps[(index * 37 + 11) % steps.len()],
-                if index < steps.len() { 1.0 } else { 8.0 },
-            );
-            let ends = [self.at(line, 0.0)?, self.at(line, 1.0)?];
-            for (node, tries) in
-                suspects.iter_mut().filter(|(id, _)| ends[0][id.index()] != ends[1][id.index()])
-            {
-                *tries += 1;
-                if found.is_empty() && self.jumps_at(line, *node, &ends)? {
-                    found.push(*node);
+            let pair = [index * 47, index * 37 + 11].map(|at| &steps[at % steps.len()]);
+            let stretch = if index < steps.len() { 1.0 } else { 8.0 };
+            let line = &Line::new(self.model, (self.timing, self.moves), pair, stretch);
+            self.ends.iter_mut().zip([0.0, 1.0]).for_each(|(probe, end)| probe.move_to(end));
+            carry_on()?;
+            for (node, tries) in &mut suspects {
+                let [first, last] = &mut self.ends;
+                if first.value(line, *node) != last.value(line, *node) {
+                    carry_on()?;
+                    *tries += 1;
+                    if self.jumps_at(line, *node) {
+                        return Ok(vec![*node]);
+                    }
                 }
             }
             suspects.retain(|&(_, tries)| tries < most_tries);
@@ -112,79 +128,33 @@ impl<'a> Search<'a> {
     }
 
     /// Whether the results jump where `node` first switches along the line.
-    fn jumps_at(
-        &self,
-        line: (&Step, &Step, f64),
-        node: NodeId,
-        ends: &[Values; 2],
-    ) -> Result<bool> {
-        let (mut before, mut after) = (0.0, 1.0);
+    fn jumps_at(&mut self, line: &Line, node: NodeId) -> bool {
+        let mut shares = [0.0, 1.0];
         for _ in 0..BISECTIONS {
-            let middle = (before + after) / 2.0;
-            let is_same = self.at(line, middle)?[node.index()] == ends[0][node.index()];
-            *(if is_same { &mut before } else { &mut after }) = middle;
+            let middle = (shares[0] + shares[1]) / 2.0;
+            self.sides[0].move_to(middle);
+            let has_switched = self.sides[0].value(line, node) != self.ends[0].value(line, node);
+            shares[usize::from(has_switched)] = middle;
         }
-        let sides = [self.at(line, before)?, self.at(line, after)?];
-        let mut elements = self
-            .results
-            .iter()
-            .flat_map(|&id| (0..self.model.graph[id].len).map(move |i| (id.index(), i)));
-        Ok(elements.any(|(id, i)| {
-            let (jump, change) =
-                (sides[1][id][i] - sides[0][id][i], ends[1][id][i] - ends[0][id][i]);
-            jump.is_finite()
-                && jump.abs() > LEAST_JUMP * change.abs() + 1e-10 * sides[0][id][i].abs() + 1e-11
-        }))
-    }
-
-    /// The model's values at a share of the way along a line. Only the inputs that move do so, and
-    /// actions stay within their bounds.
-    fn at(&self, (from, to, stretch): (&Step, &Step, f64), share: f64) -> Result<Values> {
-        let model = self.model;
-        let blend = |role: fn(usize) -> Role, lens: Vec<usize>, a: &[f64], b: &[f64]| -> Vec<f64> {
-            let moves =
-                lens.into_iter().enumerate().flat_map(|(i, len)| vec![(self.moves)(role(i)); len]);
-            let mix = |((a, b), moves): ((&f64, &f64), bool)| {
-                if moves { a + (b - a) * stretch * share } else { *a }
+        self.sides.iter_mut().zip(shares).for_each(|(probe, share)| probe.move_to(share));
+        let mut pending = BTreeSet::from([node]);
+        while let Some(id) = pending.pop_first() {
+            let [before, after] = self.sides.each_mut().map(|probe| probe.value(line, id));
+            let [first, last] = self.ends.each_mut().map(|probe| probe.value(line, id));
+            let jumps = |i: usize| {
+                let least = LEAST_JUMP * (last[i] - first[i]).abs() + 1e-10 * before[i].abs();
+                (after[i] - before[i]).abs() > least + 1e-11
             };
-            a.iter().zip(b).zip(moves).map(mix).collect()
-        };
-        let (date, [first, last]) = match self.timing {
-            Timing::Terminal => (model.horizon, [&from.next, &to.next]),
-            _ => (from.date, [&from.state, &to.state]),
-        };
-        let state = blend(Role::State, model.states.iter().map(|s| s.len).collect(), first, last);
-        let mut action = blend(
-            Role::Action,
-            model.actions.iter().map(|a| a.len).collect(),
-            &from.action,
-            &to.action,
-        );
-        let noise =
-            if stretch > 1.0 { self.extreme(&from.noise, &to.noise) } else { from.noise.clone() };
-        let values = model.interpret(date, &state, Some(&action), Some(&noise))?;
-        if self.timing != Timing::Immediate {
-            return Ok(values);
+            let is_finite = |i: usize| (after[i] - before[i]).is_finite();
+            if self.results.contains(&id) && (0..before.len()).any(|i| is_finite(i) && jumps(i)) {
+                return true;
+            }
+            // What is not finite here may yet decide a finite result.
+            let is_clear = |i: usize| is_finite(i) && (last[i] - first[i]).is_finite();
+            if id == node || (0..before.len()).any(|i| jumps(i) || !is_clear(i)) {
+                pending.extend(&self.readers[id.index()]);
+            }
         }
-        let end = |id: NodeId, i: usize| values[id.index()][i % model.graph[id].len];
-        let bounds =
-            model.actions.iter().flat_map(|a| (0..a.len).map(|i| (end(a.low, i), end(a.high, i))));
-        action
-            .iter_mut()
-            .zip(bounds)
-            .for_each(|(level, (low, high))| *level = level.max(low).min(high));
-        Ok(model.interpret(date, &state, Some(&action), Some(&noise))?)
-    }
-
-    /// `noise`, moved away from `other` wherever its law has no ends, so that rare events show.
-    fn extreme(&self, noise: &[f64], other: &[f64]) -> Vec<f64> {
-        let laws = self.model.noises.iter().flat_map(|noise| vec![&noise.law; noise.len]);
-        let widen = |((&own, &other), law): ((&f64, &f64), &Law)| match law {
-            Law::Normal { .. } | Law::StudentT { .. } => 2.0 * own - other,
-            Law::LogNormal { .. } => own * own / other,
-            Law::Exponential { .. } => 2.0 * own,
-            _ => own,
-        };
-        noise.iter().zip(other).zip(laws).map(widen).collect()
+        false
     }
 }

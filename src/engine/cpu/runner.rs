@@ -50,11 +50,18 @@ impl<T: Real> CpuRunner<T> {
         }
     }
 
+    /// Makes room for each shard's gradient of `len` weights.
+    fn reserve_shards(&mut self, launch: &Launch, len: usize) {
+        let zero = Row::splat(T::of(0.0));
+        self.shards.resize(launch.samples.div_ceil(TILE).min(MAX_SHARDS), Vec::new());
+        self.shards.iter_mut().for_each(|shard| shard.resize(len.div_ceil(TILE), zero));
+    }
+
     fn sum_gradients(&mut self, launch: &Launch) {
-        let Self { machine, inputs, scratches, shards, .. } = self;
+        let Self { machine, inputs, scratches, shards, threads, .. } = self;
         let (tiles, count) = (launch.samples.div_ceil(TILE), shards.len());
-        shards.par_iter_mut().enumerate().for_each(|(shard, sums)| {
-            let (mut scratch, sums) = (own(scratches), T::flat_mut(sums));
+        share_out(threads, shards, 1, |shard, sums| {
+            let (mut scratch, sums) = (own(scratches), T::flat_mut(&mut sums[0]));
             sums.fill(T::of(0.0));
             for tile in shard * tiles / count..(shard + 1) * tiles / count {
                 machine.run_tile(&mut scratch, launch, tile, inputs, &mut [], sums);
@@ -100,20 +107,16 @@ impl<T: Real> Runner for CpuRunner<T> {
     fn run(&mut self, launch: &Launch) -> Result<Vec<f64>> {
         let (Self { machine, inputs, scratches, .. }, len) = (&*self, self.program.output_len);
         let mut outputs = vec![0.0; launch.samples * len];
-        self.threads.install(|| {
-            outputs.par_chunks_mut(TILE * len).enumerate().for_each(|(tile, outputs)| {
-                machine.run_tile(&mut own(scratches), launch, tile, inputs, outputs, &mut []);
-            });
+        share_out(&self.threads, &mut outputs, TILE * len, |tile, outputs| {
+            machine.run_tile(&mut own(scratches), launch, tile, inputs, outputs, &mut []);
         });
         Ok(outputs)
     }
 
     fn descend(&mut self, launch: &Launch, updates: &[Update]) -> Result<()> {
         let len = self.program.trained_dates(&launch.dates) * self.program.banks[TRAINED].len;
-        let (rows, zero) = (len.div_ceil(TILE), Row::splat(T::of(0.0)));
-        self.moments.resize(rows, [zero; 2]);
-        self.shards.resize(launch.samples.div_ceil(TILE).min(MAX_SHARDS), Vec::new());
-        self.shards.iter_mut().for_each(|shard| shard.resize(rows, zero));
+        self.moments.resize(len.div_ceil(TILE), [Row::splat(T::of(0.0)); 2]);
+        self.reserve_shards(launch, len);
         Arc::clone(&self.threads).install(|| {
             for (step, update) in updates.iter().enumerate() {
                 self.sum_gradients(&launch.at_step(step));
@@ -122,10 +125,36 @@ impl<T: Real> Runner for CpuRunner<T> {
         });
         Ok(())
     }
+
+    fn gradient(&mut self, launch: &Launch) -> Result<Vec<f64>> {
+        let mut sums = vec![0.0; self.program.banks[TRAINED].len];
+        self.reserve_shards(launch, sums.len());
+        self.sum_gradients(launch);
+        for shard in &self.shards {
+            sums.iter_mut().zip(T::flat(shard)).for_each(|(sum, &part)| *sum += part.into());
+        }
+        Ok(sums)
+    }
+}
+
+/// Calls `work` on each chunk of `items`, with its index. If only one thread could be busy, that
+/// is the caller's, as waking another takes longer than a small launch does.
+fn share_out<I: Send>(
+    threads: &ThreadPool,
+    items: &mut [I],
+    chunk: usize,
+    work: impl Fn(usize, &mut [I]) + Sync,
+) {
+    let work = |(index, chunk)| work(index, chunk);
+    if items.len() <= chunk || threads.current_num_threads() == 1 {
+        return items.chunks_mut(chunk).enumerate().for_each(work);
+    }
+    threads.install(|| items.par_chunks_mut(chunk).enumerate().for_each(work));
 }
 
 /// The calling thread's scratch memory.
 fn own<T>(scratches: &[Mutex<Scratch<T>>]) -> MutexGuard<'_, Scratch<T>> {
-    let thread = rayon::current_thread_index().unwrap_or(0);
+    // A caller that works alone may belong to another pool, or to none.
+    let thread = rayon::current_thread_index().unwrap_or(0) % scratches.len();
     scratches[thread].lock().unwrap_or_else(PoisonError::into_inner)
 }

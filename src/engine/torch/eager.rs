@@ -199,6 +199,10 @@ impl Runner for EagerRunner {
         }
         Ok(())
     }
+
+    fn gradient(&mut self, launch: &Launch) -> Result<Vec<f64>> {
+        Ok(download(&self.execute(launch, 1)?.gradients[0])?)
+    }
 }
 
 fn take_step(

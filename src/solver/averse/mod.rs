@@ -9,7 +9,7 @@ mod aim;
 mod outcomes;
 mod served;
 
-use std::{collections::HashSet, ops::ControlFlow, sync::Arc, time::Instant};
+use std::{cell::RefCell, collections::HashSet, ops::ControlFlow, sync::Arc, time::Instant};
 
 use aim::Aim;
 use costate_sdk::Definition;
@@ -17,8 +17,8 @@ pub(super) use outcomes::path_count;
 use outcomes::{Outcomes, Sampler};
 
 use super::{
-    Finish, History, PassRecord, Progress, Settings, Stop, Trained, Trainer, WarmStart,
-    job::VALUE_TIME,
+    Comparison, Finish, History, PassRecord, Progress, Settings, Stop, Trained, Trainer, Verdict,
+    WarmStart, baselines::Baseline, budget::Budget, tuning::VALUE_TIME,
 };
 use crate::{
     Error, Result,
@@ -63,7 +63,15 @@ pub(super) fn solve(
     settings: &Settings,
     risk: Risk,
 ) -> Result<Policy> {
-    let sampler = Sampler::new(trainer, model, risk, settings.seed)?;
+    // While it samples, the observer sees the latest progress again, and so may cancel.
+    let latest = RefCell::new(Progress::default());
+    let observe = &|progress: &Progress| {
+        latest.borrow_mut().clone_from(progress);
+        (trainer.observe)(progress)
+    };
+    let repeat = &|_: &Progress| (trainer.observe)(&latest.borrow());
+    let (trainer, budget) = (Trainer { observe, ..trainer }, &Budget::new(repeat, None));
+    let sampler = Sampler::new((trainer.engine, budget), model, risk, settings)?;
     let history = History::default();
     let mut search = Search { trainer, model, settings, sampler, steps: 0, history, plain: None };
     // A plain policy's networks have no input for the excess, so no round can start from them.
@@ -72,13 +80,7 @@ pub(super) fn solve(
     let start = start.map(|start| without_value(&start.policy, start.origin.clone()));
     let best = search.rounds(&anchor, start.as_ref())?;
     let stop = best.trained.policy.provenance.stop;
-    let (mut trained, outcomes, offset) = match search.plain.take() {
-        Some((plain, outcomes)) if outcomes.score() < best.outcomes.score() => {
-            search.record("the mean, kept as safer".into(), &outcomes);
-            (plain, outcomes, None)
-        }
-        _ => (best.trained, best.outcomes, Some(best.offset)),
-    };
+    let (mut trained, outcomes, offset) = search.safest(best)?;
 
     let made = &mut trained.policy.provenance;
     (made.steps, made.stop, made.settings.time_budget) = (search.steps, stop, settings.time_budget);
@@ -129,6 +131,44 @@ impl<'a> Search<'a> {
         plain.finite(self.model)
     }
 
+    /// The best round's policy, or else the plain one if that is safer, or else a baseline that is
+    /// clearly safer still. It comes with its outcomes, and its offset if it sees the excess.
+    fn safest(&mut self, round: Round) -> Result<(Trained, Outcomes, Option<f64>)> {
+        let (precision, mut simple) = (round.trained.policy.precision, Vec::new());
+        for baseline in round.trained.baselines.sound() {
+            simple.push((baseline.clone(), self.sampler.baseline(baseline, precision)?));
+        }
+        let (sense, scale) = (self.model.sense, round.outcomes.spread);
+        let compare = |outcomes: &Outcomes| -> Vec<Comparison> {
+            let with = |(baseline, own): &(Baseline, Outcomes)| {
+                Comparison::new(
+                    &baseline.name,
+                    sense.report(own.mean),
+                    own.lead_of(outcomes),
+                    scale,
+                )
+            };
+            simple.iter().map(with).collect()
+        };
+        let plain = self.plain.take().filter(|(_, it)| it.score() < round.outcomes.score());
+        let learnt = plain.as_ref().map_or(&round.outcomes, |(_, outcomes)| outcomes);
+        let is_beaten = compare(learnt).iter().any(|it| it.verdict == Verdict::Worse);
+        let safer = simple.iter().min_by(|a, b| a.1.score().total_cmp(&b.1.score()));
+        let (mut trained, outcomes, offset) = match (safer.filter(|_| is_beaten), plain) {
+            (Some((baseline, outcomes)), _) => {
+                self.record(format!("{}, kept as safer", baseline.name), outcomes);
+                (round.trained.replaced_by(baseline.clone())?, outcomes.clone(), Some(round.offset))
+            }
+            (None, Some((plain, outcomes))) => {
+                self.record("the mean, kept as safer".into(), &outcomes);
+                (plain, outcomes, None)
+            }
+            (None, None) => (round.trained, round.outcomes, Some(round.offset)),
+        };
+        trained.policy.provenance.baselines = compare(&outcomes);
+        Ok((trained, outcomes, offset))
+    }
+
     /// The best of the rounds, each of which starts from the one before.
     fn rounds(&mut self, anchor: &Outcomes, start: Option<&WarmStart>) -> Result<Round> {
         let mut best = self.round(1, Aim::first(anchor), anchor, start)?;
@@ -149,7 +189,11 @@ impl<'a> Search<'a> {
             let gain = best.outcomes.score() - round.outcomes.score();
             if gain > 0.0 {
                 best = round;
-                let latest = best.trained.policy.provenance.algorithm.split('+').skip(1);
+                let mut latest = best.trained.policy.provenance.algorithm.split('+').peekable();
+                // A round that ended with a baseline, or started afresh, owes nothing to the others.
+                if latest.next_if_eq(&"warm-start").is_none() {
+                    methods.clear();
+                }
                 methods.extend(latest.map(str::to_owned));
             }
             let is_slight = gain <= WORTHWHILE * best.outcomes.spread;
@@ -186,8 +230,11 @@ impl<'a> Search<'a> {
             steps,
             ..Progress::default()
         };
+        observe(&progress).continue_value().ok_or(Error::Cancelled)?;
+        // A baseline does not see the excess, so one offset is as good as another.
+        let count = if trained.policy.provenance.layout.is_simple { 1 } else { usize::MAX };
         let (offset, outcomes) =
-            self.sampler.best(&trained.policy, aim.candidates(), &|| observe(&progress))?;
+            self.sampler.best(&trained.policy, aim.candidates().take(count))?;
         tracing::debug!(number, ?aim, offset, ?outcomes, "trained for a risk");
         let outcomes = outcomes.finite(self.model)?;
         self.steps += steps;

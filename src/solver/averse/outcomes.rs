@@ -1,17 +1,21 @@
 //! Simulates policies from the model's start, and measures the risk of their totals.
 
-use std::ops::{ControlFlow, Range};
-
 use costate_sdk::{Definition, Expr};
 
 use crate::{
     Error, Result,
-    dynamics::{ActionMap, Mode, Paths, Situation, Spread, Wishes, state_width},
-    engine::{Draw, Launch, Precision, Purpose, Runner},
+    dynamics::{ActionMap, Given, Mode, Paths, Situation, Spread, state_width},
+    engine::{Draw, Engine, Launch, Precision, Purpose, Runner},
     policy::Policy,
     program::{Builder, Storage},
     risk::{self, Exponentials, Risk, Seam},
-    solver::Trainer,
+    solver::{
+        Decider, Settings,
+        baselines::Baseline,
+        budget::{Budget, Metered},
+        tuning::VALIDATION_WORK_PER_SECOND,
+        validation::affordable_paths,
+    },
     statistics::{Moments, Samples},
     stepwise::Starts,
 };
@@ -19,6 +23,10 @@ use crate::{
 /// Policies meet on enough paths to put about this many in the tail, within these limits.
 const TAIL_PATHS: f64 = 1000.0;
 const PATHS: [usize; 2] = [1 << 15, 1 << 18];
+/// The paths are cut into this many batches, whose risks give a difference its standard error.
+const BATCHES: usize = 16;
+/// About the weights of one date's policy, which is not yet known when the paths are counted.
+const USUAL_WEIGHTS: usize = 2000;
 /// Training eases γ until the paths that its exponential weighs amount to this share of all.
 const LEAST_TAIL_SHARE: f64 = 0.01;
 /// It raises γ to this over the total's spread, below which an exponential is lost in rounding.
@@ -34,6 +42,8 @@ pub struct Outcomes {
     /// The mean of what is paid beside them for broken constraints.
     pub penalty: f64,
     pub mean: f64,
+    /// The risk of each batch of the paths.
+    pub batches: Vec<f64>,
     /// A positive number to measure them in, and whether they are all the same.
     pub spread: f64,
     pub is_sure: bool,
@@ -45,7 +55,8 @@ pub struct Outcomes {
 }
 
 pub struct Sampler<'a> {
-    trainer: Trainer<'a>,
+    engine: &'a dyn Engine,
+    budget: &'a Budget<'a>,
     risk: Risk,
     seam: Seam,
     /// The model with its excess, and its own costs.
@@ -55,7 +66,7 @@ pub struct Sampler<'a> {
 }
 
 /// The programs that total a policy's costs: without penalties, and with them if there are any.
-struct Totals(Vec<Box<dyn Runner>>);
+struct Totals<'a>(Vec<Metered<'a>>);
 
 /// The paths on which policies meet.
 pub fn path_count(risk: Risk) -> usize {
@@ -66,20 +77,41 @@ pub fn path_count(risk: Risk) -> usize {
 }
 
 impl<'a> Sampler<'a> {
-    pub fn new(trainer: Trainer<'a>, model: &Definition, risk: Risk, seed: u64) -> Result<Self> {
+    /// Under a time budget it takes fewer paths, and the `budget` serves only to cancel.
+    pub fn new(
+        (engine, budget): (&'a dyn Engine, &'a Budget<'a>),
+        model: &Definition,
+        risk: Risk,
+        &Settings { seed, time_budget, .. }: &Settings,
+    ) -> Result<Self> {
         let (seam, model) = (Seam::of(model), risk::with_excess(model, [0.0; 2])?);
-        let count = path_count(risk);
+        let work = VALIDATION_WORK_PER_SECOND * time_budget.unwrap_or(f64::INFINITY);
+        let count =
+            affordable_paths(&model, USUAL_WEIGHTS, work).clamp(4 * BATCHES, path_count(risk));
         // Another seed, as each round's own validation counts its iterations from zero.
         let draw = Draw { seed: !seed, purpose: Purpose::Validation, iteration: 0 };
-        let starts = Starts::new(trainer.engine, &model, Spread::Declared)?.draw(count, draw)?;
-        Ok(Self { trainer, risk, seam, model, starts, draw: Draw { iteration: 1, ..draw } })
+        let starts = Starts::new(engine, &model, Spread::Declared)?.draw(count, draw)?;
+        Ok(Self { engine, budget, risk, seam, model, starts, draw: Draw { iteration: 1, ..draw } })
     }
 
     /// The outcomes of levels as near zero as can be, and the first option that is open.
     pub fn idle(&mut self) -> Result<Outcomes> {
         let map = ActionMap::new(&self.model, |_| 0);
-        let act = |now: Situation| map.decide(now, &Idle(now.model), Mode::Exact).action;
+        let act = |now: Situation| {
+            let zeros = |len: usize| Expr::from(0.0).repeat(len.max(1));
+            let levels = now.model.actions.iter().map(|action| zeros(action.len)).collect();
+            map.decide(now, &Given::unscaled(zeros(map.option_count()), levels), Mode::Exact).action
+        };
         let mut totals = self.load(&[], Precision::Float64, act)?;
+        self.measure(&mut totals, 0.0)
+    }
+
+    /// The outcomes of one of a training's baselines.
+    pub fn baseline(&mut self, baseline: &Baseline, precision: Precision) -> Result<Outcomes> {
+        let (Baseline { decider, result, .. }, mode) = (baseline, Mode::Exact);
+        let banks = [Storage::shared(decider.weight_count())];
+        let mut totals = self.load(&banks, precision, |now| decider.action(now, mode))?;
+        totals.0.iter_mut().try_for_each(|runner| runner.set_weights(0, 0, &result.weights[0]))?;
         self.measure(&mut totals, 0.0)
     }
 
@@ -99,11 +131,9 @@ impl<'a> Sampler<'a> {
         &mut self,
         policy: &Policy,
         offsets: impl Iterator<Item = f64>,
-        carry_on: &dyn Fn() -> ControlFlow<()>,
     ) -> Result<(f64, Outcomes)> {
         let (mut totals, mut tried) = (self.follow(policy, 0, |now| now)?, Vec::new());
         for offset in offsets {
-            carry_on().continue_value().ok_or(Error::Cancelled)?;
             tried.push((offset, self.measure(&mut totals, offset)?));
         }
         let best = tried.into_iter().min_by(|(_, a), (_, b)| a.score().total_cmp(&b.score()));
@@ -115,7 +145,7 @@ impl<'a> Sampler<'a> {
         policy: &Policy,
         shift: usize,
         view: impl Fn(Situation) -> Situation,
-    ) -> Result<Totals> {
+    ) -> Result<Totals<'a>> {
         let act = |now: Situation| policy.decision.action(view(now));
         let mut totals = self.load(&[policy.weights.bank()], policy.precision, act)?;
         for date in (0..self.model.horizon).rev() {
@@ -131,13 +161,13 @@ impl<'a> Sampler<'a> {
         banks: &[Storage],
         precision: Precision,
         act: impl Fn(Situation) -> Expr,
-    ) -> Result<Totals> {
+    ) -> Result<Totals<'a>> {
         let unpenalised = Definition { constraints: Vec::new(), ..self.model.clone() };
         let penalised = Some(&self.model).filter(|model| !model.constraints.is_empty());
         let load = |model| {
             let paths = Paths::single(model, |_, now, _| act(now));
             let program = Builder::new(banks, state_width(model)).total(&paths)?;
-            self.trainer.engine.load(&program, precision)
+            self.budget.load(self.engine, &program, precision)
         };
         [&unpenalised].into_iter().chain(penalised).map(load).collect::<Result<_>>().map(Totals)
     }
@@ -145,7 +175,7 @@ impl<'a> Sampler<'a> {
     fn measure(&mut self, totals: &mut Totals, offset: f64) -> Result<Outcomes> {
         self.starts.rows_mut().for_each(|state| state[self.seam.position] = -offset);
         let launch = Launch::new(0..self.model.horizon, self.starts.count(), self.draw);
-        let run = |runner: &mut Box<dyn Runner>| {
+        let run = |runner: &mut Metered| {
             runner.set_inputs(&self.starts.values)?;
             runner.run(&launch)
         };
@@ -166,6 +196,12 @@ impl Outcomes {
     /// What rounds and thresholds are ranked by.
     pub fn score(&self) -> f64 {
         self.risk + self.penalty
+    }
+
+    /// By how much `other` scores better on the same paths, with the standard error of that.
+    pub fn lead_of(&self, other: &Self) -> (f64, f64) {
+        let leads = self.batches.iter().zip(&other.batches).map(|(own, other)| own - other);
+        (self.score() - other.score(), Moments::of(leads).std_error())
     }
 
     /// Fails if most of the totals are not finite.
@@ -190,6 +226,7 @@ impl Outcomes {
             risk: risk.of(costs),
             penalty,
             mean: moments.mean(),
+            batches: costs.chunks_exact(costs.len() / BATCHES).map(|part| risk.of(part)).collect(),
             spread,
             is_sure,
             learnable,
@@ -208,17 +245,5 @@ fn eased(mut gamma: f64, costs: &[f64]) -> (Risk, f64) {
             return (Risk::Entropic(gamma), share);
         }
         gamma *= 0.8;
-    }
-}
-
-struct Idle<'a>(&'a Definition);
-
-impl Wishes for Idle<'_> {
-    fn scores(&self, options: Range<usize>) -> Expr {
-        Expr::from(0.0).repeat(options.len())
-    }
-
-    fn level(&self, action: usize, _: &[Expr]) -> [Expr; 2] {
-        [0.0, 1.0].map(|number| Expr::from(number).repeat(self.0.actions[action].len))
     }
 }

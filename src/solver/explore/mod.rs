@@ -10,7 +10,14 @@ mod offers;
 use crowd::thin_crowd;
 use offers::Offers;
 
-use super::job::Job;
+use super::{
+    Decider,
+    job::Job,
+    tuning::{
+        EXPLORATION_DECAY, KEEP_EVERY, KEEP_EVERY_FOR_CHOICES, OFFSET_LIFE, RESTART_EVERY,
+        RESTART_EVERY_IN_USE,
+    },
+};
 use crate::{
     Result,
     dynamics::{Mode, Situation, Spread},
@@ -18,38 +25,12 @@ use crate::{
     stepwise::{Reach, Records, Starts, Stepper},
 };
 
-/// One path in this many starts from elsewhere, so that the first dates see a spread of states.
-const RESTART_EVERY: usize = 8;
-/// More do for a finished policy, whose value's slope at the start is learnt from them alone.
-const RESTART_EVERY_IN_USE: usize = 2;
-/// One state in this many is kept from the pass before, or the policy would forget the states that
-/// it has learnt to avoid.
-const KEEP_EVERY: usize = 32;
-/// Choices alone keep more. Far states cost levels their precision, but do a classifier no harm.
-const KEEP_EVERY_FOR_CHOICES: usize = 3;
-/// So does a wide search.
-const KEEP_EVERY_WHEN_WIDE: usize = 4;
-/// A path's offset lasts this many dates. For longer, it would pin the path to the state's edge.
-const OFFSET_LIFE: usize = 24;
-/// Each pass explores this share as far as the one before.
-const LEVEL_DECAY: f64 = 0.3;
-
-/// How the training states change from pass to pass.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Breadth {
-    /// They close in on the policy's own paths, which buys precision.
-    Narrowing,
-    /// They stay spread out, for a policy whose paths may yet change altogether.
-    Wide,
-}
-
 pub struct Explorer<'a> {
     job: &'a Job<'a>,
-    breadth: Breadth,
     stepper: Stepper<'a>,
     /// Where exploration sets out from, if contexts make that more than the model's start.
     outsets: Option<Starts>,
-    offers: Offers,
+    offers: Offers<'a>,
     actions: Scaling,
     passes: usize,
     /// The states per date, and the paths of which one starts from elsewhere.
@@ -60,18 +41,18 @@ pub struct Explorer<'a> {
 }
 
 impl<'a> Explorer<'a> {
-    pub fn new(job: &'a Job<'a>, breadth: Breadth) -> Result<Self> {
-        let (Job { model, plan, .. }, stepper) = (job, stepper(job, Mode::Relaxed)?);
+    /// Explores around `decider`, with noise on the scale of `actions`.
+    pub fn new(job: &'a Job<'a>, decider: &dyn Decider, actions: Scaling) -> Result<Self> {
+        let (Job { model, plan, .. }, stepper) = (job, stepper(job, decider, Mode::Relaxed)?);
         let outsets = (model.context_len() > 0)
             .then(|| Starts::new(job.engine, model, Spread::Training))
             .transpose()?;
         Ok(Self {
             job,
-            breadth,
             stepper,
             outsets,
             offers: Offers::new(job)?,
-            actions: plan.survey.actions.clone(),
+            actions,
             passes: 0,
             count: plan.states,
             restart_every: RESTART_EVERY,
@@ -93,17 +74,15 @@ impl<'a> Explorer<'a> {
         &self.actions
     }
 
-    /// Finds every date's training states for a new pass, by following `policy` with exploration.
-    pub fn gather(&mut self, policy: &[Vec<f64>]) -> Result<()> {
-        if self.passes > 0 && self.job.plan.survey.map.has_levels() {
+    /// Finds `count` training states for each date, by following `policy` with exploration.
+    pub fn gather(&mut self, policy: &[Vec<f64>], count: usize) -> Result<()> {
+        let has_levels = self.job.plan.survey.map.has_levels();
+        self.count = count;
+        if !self.states.is_empty() && has_levels {
             self.rescale_actions(policy)?;
         }
         self.passes += 1;
-        let keep_every = match self.breadth {
-            Breadth::Wide => KEEP_EVERY_WHEN_WIDE,
-            Breadth::Narrowing if self.job.plan.survey.map.has_levels() => KEEP_EVERY,
-            Breadth::Narrowing => KEEP_EVERY_FOR_CHOICES,
-        };
+        let keep_every = if has_levels { KEEP_EVERY } else { KEEP_EVERY_FOR_CHOICES };
         let mut offsets = self.stepper.offsets(self.job.draw(), self.count);
         let mut states = self.spread_start(policy, &offsets)?;
         for (date, weights) in policy.iter().enumerate() {
@@ -129,32 +108,20 @@ impl<'a> Explorer<'a> {
 
     /// Finds `count` states a date around the paths that a finished `policy` takes in use. It
     /// explores as far as a third pass does, whatever came before.
-    pub fn gather_in_use(&mut self, policy: &[Vec<f64>], count: usize) -> Result<()> {
-        self.stepper = stepper(self.job, Mode::Exact)?;
-        (self.passes, self.count, self.restart_every) = (2, count, RESTART_EVERY_IN_USE);
-        self.gather(policy)
+    pub fn gather_in_use(
+        &mut self,
+        decider: &dyn Decider,
+        policy: &[Vec<f64>],
+        count: usize,
+    ) -> Result<()> {
+        self.stepper = stepper(self.job, decider, Mode::Exact)?;
+        (self.passes, self.restart_every) = (2, RESTART_EVERY_IN_USE);
+        self.gather(policy, count)
     }
 
-    /// Makes the next passes explore as far as the last `passes` did.
-    pub fn rewind(&mut self, passes: usize) {
-        self.passes = self.passes.saturating_sub(passes);
-    }
-
-    /// Deals every other training state out among all the dates, so that each date is ready for
-    /// paths that come far sooner or later than those of the policy so far.
-    pub fn mix_dates(&mut self) {
-        let (width, horizon) = (self.states[0].width, self.states.len());
-        for row in (1..self.states[0].count()).step_by(2) {
-            let place = row * width..(row + 1) * width;
-            let mut path = Samples::from_rows(
-                width,
-                self.states.iter().map(|states| &states.values[place.clone()]),
-            );
-            path.values.rotate_left(row / 2 % horizon * width);
-            for (states, state) in self.states.iter_mut().zip(path.rows()) {
-                states.values[place.clone()].copy_from_slice(state);
-            }
-        }
+    /// Makes the next pass explore as far as it would after this many.
+    pub fn resume_after(&mut self, passes: usize) {
+        self.passes = passes;
     }
 
     /// The states that exploring with `weights` reaches from the training states of `date`.
@@ -167,8 +134,7 @@ impl<'a> Explorer<'a> {
     }
 
     fn level(&self) -> f64 {
-        let level = LEVEL_DECAY.powi(self.passes as i32 - 1);
-        if self.breadth == Breadth::Wide { level.max(LEVEL_DECAY) } else { level }
+        EXPLORATION_DECAY.powi(self.passes as i32 - 1)
     }
 
     /// The states of date 0: the start, with some paths moved to states of the first few dates.
@@ -192,6 +158,7 @@ impl<'a> Explorer<'a> {
         level: f64,
         offsets: &Samples,
     ) -> Result<Records<'a>> {
+        self.job.budget.check()?;
         let reach = Reach { level, scales: &self.actions.scale, offsets };
         self.stepper.step(date, weights, states, reach, self.job.draw())
     }
@@ -208,8 +175,8 @@ impl<'a> Explorer<'a> {
     }
 }
 
-fn stepper<'a>(job: &Job<'a>, mode: Mode) -> Result<Stepper<'a>> {
-    let Job { model, controller, plan, engine, .. } = *job;
-    let act = |now: Situation, nudge| controller.decide(now, nudge, mode).action;
-    Stepper::new((engine, plan.precision), model, &plan.survey.map, controller.weight_count(), act)
+fn stepper<'a>(job: &Job<'a>, decider: &dyn Decider, mode: Mode) -> Result<Stepper<'a>> {
+    let Job { model, plan, engine, .. } = *job;
+    let act = |now: Situation, nudge| decider.decide(now, nudge, mode).action;
+    Stepper::new((engine, plan.precision), model, &plan.survey.map, decider.weight_count(), act)
 }

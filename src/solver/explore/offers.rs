@@ -5,22 +5,19 @@ use crate::{
     dynamics::{Situation, state_width},
     engine::{Launch, Runner},
     program::{Builder, Variate},
-    solver::job::Job,
+    solver::{budget::Metered, job::Job, tuning::TYPICAL_EVERY},
     statistics::Samples,
 };
 
-/// One state in this many is spread over the model's typical ranges.
-const TYPICAL_EVERY: usize = 4;
-
-pub struct Offers {
+pub struct Offers<'a> {
     /// Draws states from the model's training laws, if it has any.
-    redraw: Option<Box<dyn Runner>>,
+    redraw: Option<Metered<'a>>,
     /// The typical range of each state element.
     typical: Vec<Option<[f64; 2]>>,
 }
 
-impl Offers {
-    pub fn new(job: &Job) -> Result<Self> {
+impl<'a> Offers<'a> {
+    pub fn new(job: &Job<'a>) -> Result<Self> {
         let model = job.model;
         let redraw = model.states.iter().any(|state| state.training.is_some()).then(|| {
             let builder = Builder::new(&[], state_width(model));

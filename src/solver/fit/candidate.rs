@@ -5,15 +5,22 @@ use crate::{engine::Precision, statistics::Moments};
 /// A loss that is not finite counts as this many spreads worse than one that is.
 const RUIN: f64 = 100.0;
 
-pub struct Candidate {
-    pub weights: Vec<f64>,
+/// The weights are one list, or one for each date.
+#[derive(Clone)]
+pub struct Candidate<W = Vec<f64>> {
+    pub weights: W,
     /// One per held-out input, on noise that all candidates share.
     pub losses: Vec<f64>,
 }
 
-impl Candidate {
+impl<W> Candidate<W> {
     pub fn finite(&self) -> Moments {
         Moments::of(self.losses.iter().copied().filter(|loss| loss.is_finite()))
+    }
+
+    /// Whether no input failed.
+    pub fn is_sound(&self) -> bool {
+        self.losses.iter().all(|loss| loss.is_finite())
     }
 
     /// By how much `other` does better, input by input.
@@ -25,5 +32,10 @@ impl Candidate {
             (own, other) => ruin * (f64::from(other) - f64::from(own)),
         };
         Moments::of(self.losses.iter().zip(&other.losses).map(lead))
+    }
+
+    /// The better of the two, and the first in a tie.
+    pub fn or_better(self, other: Self) -> Self {
+        if self.lead_of(&other).mean() > 0.0 { other } else { self }
     }
 }

@@ -10,6 +10,9 @@ pub struct Fit {
     /// The best so far.
     pub weights: Vec<f64>,
     pub course: Course,
+    /// The whole training's work when it got here, which later choices depend on.
+    #[serde(default)]
+    pub work: f64,
 }
 
 #[derive(Clone, Copy, Deserialize, Serialize)]

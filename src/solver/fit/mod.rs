@@ -7,6 +7,7 @@
 mod candidate;
 mod course;
 mod optimizer;
+mod soap;
 mod subject;
 mod trainee;
 
@@ -14,13 +15,13 @@ use std::{ops::Range, time::Instant};
 
 pub use candidate::Candidate;
 use costate_sdk::Expr;
-use course::Course;
-pub use course::Fit;
+pub use course::{Course, Fit};
 pub use optimizer::schedule;
+pub use soap::Soap;
 pub use subject::Subject;
 pub use trainee::Trainee;
 
-use super::{Stop, job::Job};
+use super::{Stop, budget::Metered, checkpoint::Memory, job::Job, tuning::GRADIENT_LIMIT};
 use crate::{
     Error, Result,
     engine::{Draw, Launch, Purpose, Runner},
@@ -29,11 +30,9 @@ use crate::{
 };
 
 /// The bank that holds [`gradient_limit`]. A loss's own banks come after it.
-const LIMIT: usize = 1;
+pub const LIMIT: usize = 1;
 /// One input in this many is held out.
 const HOLD_OUT_EVERY: usize = 4;
-/// One sample's gradient may be this many times the spread of the loss.
-const GRADIENT_LIMIT: f64 = 100.0;
 /// The fewest steps of a round, however short of time the job is.
 const SHORTEST_ROUND: usize = 16;
 
@@ -52,8 +51,8 @@ pub fn banks(trained: Storage, frozen: &[Storage]) -> Vec<Storage> {
 pub struct Objective<'a> {
     job: &'a Job<'a>,
     subject: Subject,
-    loss: Box<dyn Runner>,
-    gradient: Box<dyn Runner>,
+    loss: Metered<'a>,
+    gradient: Metered<'a>,
     /// As last measured. Only a time budget makes any use of it.
     seconds_per_step: f64,
 }
@@ -68,6 +67,13 @@ pub struct Task<'t> {
     pub starts: Vec<Vec<f64>>,
     /// Whether those have never been trained.
     pub is_cold: bool,
+}
+
+impl Task<'_> {
+    /// A short pass does not stint its first fit, which those of all the other dates start from.
+    fn max_steps(&self, job: &Job) -> usize {
+        (job.max_steps.get() * if self.is_cold { 16 } else { 1 }).min(job.plan.max_steps)
+    }
 }
 
 impl<'a> Objective<'a> {
@@ -111,11 +117,10 @@ impl<'a> Objective<'a> {
         let validation = Launch::new(task.dates.clone(), held, job.draws(Purpose::Validation, 1));
         let starts =
             task.starts.iter().map(|weights| self.measure(task, weights.clone(), &validation));
-        let better = |a: Candidate, b| if a.lead_of(&b).mean() > 0.0 { b } else { a };
         let start = starts
             .collect::<Result<Vec<_>>>()?
             .into_iter()
-            .reduce(better)
+            .reduce(Candidate::or_better)
             .expect("a start is given");
 
         let best = self.improve(task, start, &validation)?;
@@ -139,33 +144,34 @@ impl<'a> Objective<'a> {
         self.gradient.set_weights(LIMIT, 0, &[GRADIENT_LIMIT * spread])?;
         let (steps, first_rate) = self.subject.first_round(job, task.is_cold, best.weights.len());
         let mut course = Course { taken: 0, steps, rate: first_rate, end: None };
-        let memory = job.checkpoint.map(|kept| (kept, kept.begin_fit(&best, validation.draw)));
-        if let Some(fit) = memory.and_then(|(kept, this)| kept.recall(this)) {
-            job.skip_steps(fit.course.taken)?;
+        let memory = Memory::begin(job, &best, validation.draw);
+        if let Some(fit) = memory.recall() {
             (best, course) = (self.price(task, fit.weights, validation)?, fit.course);
+            memory.skip(course.taken, fit.work)?;
         }
         while course.end.is_none() {
-            course.steps = self.affordable(course.steps.min(job.plan.max_steps - course.taken));
+            course.steps = self.affordable(course.steps.min(task.max_steps(job) - course.taken));
             let weights = self.descend(task, &best.weights, course.rate, course.steps, spread)?;
             let challenger = self.measure(task, weights, validation)?;
             let tolerance = self.subject.tolerance(job, &best, spread);
             if course.finish_round(&best.lead_of(&challenger), tolerance, first_rate) {
                 best = challenger;
             }
-            course.end = course.end.or_else(|| self.spent_budget(course.taken));
-            if let Some((kept, this)) = memory {
-                kept.note(this, Fit { weights: best.weights.clone(), course });
+            if course.rate < first_rate && !self.subject.retries(job) {
+                course.end = Some(Stop::Converged);
             }
+            course.end = course.end.or_else(|| self.spent_budget(task, course.taken));
+            memory.note(&best.weights, course);
         }
         job.cut_short(course.end.unwrap_or(Stop::Converged));
         Ok(best)
     }
 
     /// The budget that leaves no room for another round after `taken` steps, if any.
-    fn spent_budget(&self, taken: usize) -> Option<Stop> {
+    fn spent_budget(&self, task: &Task, taken: usize) -> Option<Stop> {
         let shortest = 2.0 * SHORTEST_ROUND as f64 * self.seconds_per_step;
         let no_time = self.job.seconds_left().is_some_and(|left| left < shortest);
-        let no_steps = taken >= self.job.plan.max_steps;
+        let no_steps = taken >= task.max_steps(self.job);
         no_time.then_some(Stop::TimeBudget).or(no_steps.then_some(Stop::StepBudget))
     }
 
@@ -186,7 +192,7 @@ impl<'a> Objective<'a> {
     }
 
     fn price(&mut self, task: &Task, weights: Vec<f64>, validation: &Launch) -> Result<Candidate> {
-        upload(&mut *self.loss, task, &weights)?;
+        upload(&mut self.loss, task, &weights)?;
         Ok(Candidate { losses: self.loss.run(validation)?, weights })
     }
 
@@ -207,7 +213,7 @@ impl<'a> Objective<'a> {
         let run = if settings.is_capped() { 8 } else { 256 };
         let (mut weights, dates) = (start.to_vec(), start.len() / task.trainee.weight_count());
         for (index, updates) in updates.chunks(run).enumerate() {
-            upload(&mut *self.gradient, task, &weights)?;
+            upload(&mut self.gradient, task, &weights)?;
             self.gradient.descend(&launch.at_step(index * run), updates)?;
             let trained =
                 task.dates.clone().take(dates).map(|date| self.gradient.trained_weights(date));

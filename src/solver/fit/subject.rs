@@ -1,14 +1,13 @@
 //! How long each kind of fit runs at first, and what gain is worth going on for.
 
 use super::Candidate;
-use crate::{dynamics::state_width, solver::job::Job};
-
-/// The steps times the weights in the first round of joint training.
-const JOINT_WORK: usize = 8_000_000;
-/// Shorter horizons than this share the same work among their dates.
-const SHORT_HORIZON: usize = 16;
-/// The most that a short horizon, or many choices, multiply a first round by.
-const MOST_EFFORT: usize = 4;
+use crate::{
+    dynamics::state_width,
+    solver::{
+        job::Job,
+        tuning::{FEWEST_JOINT_STEPS, JOINT_WORK, MOST_EFFORT, SHORT_HORIZON, VALUE_STEPS},
+    },
+};
 
 /// What is being fitted.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -30,7 +29,7 @@ impl Subject {
     pub(super) fn first_round(self, job: &Job, is_cold: bool, weights: usize) -> (usize, f64) {
         let rate = job.plan.rate;
         // Whole paths gain too little per step for a short round to show it.
-        let joint = (JOINT_WORK / weights).clamp(64, 1024);
+        let joint = (JOINT_WORK / weights).clamp(FEWEST_JOINT_STEPS, 1024);
         // Levels steer by a value's slopes, which take longer to learn from values alone.
         let survey = &job.plan.survey;
         let least = if survey.map.has_levels() && !survey.is_smooth { 2 } else { 1 };
@@ -42,10 +41,19 @@ impl Subject {
             Self::Levels => 96,
             Self::Scores => 128 * choices,
             // A full rate would shake off more precision than a short round wins back.
-            Self::ServedValue if !is_cold => return (128 * effort, rate / 5.0),
+            Self::ServedValue if !is_cold => {
+                let steps = VALUE_STEPS[0] / job.model.horizon.pow(2);
+                return (steps.clamp(VALUE_STEPS[1], 128 * effort), rate / 5.0);
+            }
             Self::Value | Self::ServedValue => 128,
         };
         (steps * if is_cold { 4 } else { effort }, rate)
+    }
+
+    /// Whether a round that gains nothing is worth trying again at a lower rate. On a long horizon a
+    /// served value starts so close that it is not.
+    pub(super) fn retries(self, job: &Job) -> bool {
+        self != Self::ServedValue || job.model.horizon <= 2 * SHORT_HORIZON
     }
 
     /// The gain over `best` that is too small to be worth another round.

@@ -12,44 +12,67 @@ use crate::{
     dynamics::{Mode, Shocks, Situation, state_width},
     engine::{Launch, Runner},
     policy::{Value, Weights},
-    program::TRAINED,
-    solver::{Network, Skip, explore::Explorer, fit::Subject, job::Job},
+    program::{Builder, Scope, TRAINED},
+    solver::{Decider, Network, Skip, budget::Metered, explore::Explorer, fit::Subject, job::Job},
+    statistics::{Moments, Samples},
 };
 
-/// The value of following `policy`, fitted on the explorer's states, unless time runs out first.
-pub fn appraise(job: &Job, explorer: &Explorer, policy: &[Vec<f64>]) -> Result<Option<Value>> {
+/// While earlier dates are fitted, an estimate counts only up to this many deviations. A network's
+/// guess at one rare state far from all that it saw would otherwise swamp every mean before it.
+const REACH: f64 = 30.0;
+
+/// The value of following `policy`, fitted on the explorer's states.
+///
+/// Each date's mean error would be handed down to all before it, and add up. So each network is
+/// shifted to have none on that date's `visited` states, which the policy reaches from the start.
+pub fn appraise(
+    job: &Job,
+    explorer: &Explorer,
+    decider: &dyn Decider,
+    policy: &[Vec<f64>],
+    visited: &[Samples],
+) -> Result<Value> {
     let shape = job.plan.shape(job.model, Skip::Quadratic);
     let (hybrids, lots) = (Network::new(&shape, 1, 0), shape.served().grids);
     let mut values = Regression::new(job, Subject::ServedValue, has_true_slopes(job))?;
     // Nothing flees from a finished policy's value, so it needs no fence.
-    let network = ValueNetwork { fence: None, ..values.network.clone() };
+    let network = ValueNetwork { fence: None, reach: REACH, ..values.network.clone() };
     for start in job.values.borrow_mut().iter_mut().flatten() {
         *start = network.network.adopt(&hybrids, start);
     }
-    let mut last = targets(job, &values, Later::Terminal)?;
-    let mut earlier = targets(job, &values, Later::Network(&network))?;
+    let mut last = targets(job, decider, &values, Later::Terminal)?;
+    let mut earlier = targets(job, decider, &values, Later::Network(&network))?;
+    let estimate = |scope: &Scope| network.at(TRAINED, Situation::of_input(job.model, scope));
+    let builder = Builder::new(&[network.bank()], state_width(job.model));
+    let mut estimates = job.load(&builder.function(estimate)?)?;
     let mut fitted = vec![Vec::new(); policy.len()];
     for (date, weights) in policy.iter().enumerate().rev() {
-        if job.is_out_of_time() {
-            tracing::warn!("the policy has no value, as the time ran out");
-            return Ok(None);
-        }
         job.share_time(date + 1);
         let runner = match fitted.get(date + 1) {
             Some(later) => earlier.set_weights(LATER, date, later).map(|()| &mut earlier)?,
             None => &mut last,
         };
-        let states = explorer.states(date);
-        runner.set_weights(TRAINED, date, weights)?;
-        runner.set_inputs(&states.values)?;
-        let targets = runner.run(&Launch::new(date..date + 1, states.count(), job.draw()))?;
-        let cost = values.fit(date, states, targets)?;
-        fitted[date] = values.latest[..network.bank().len].to_vec();
+        let run = |runner: &mut Metered, weights: &[f64], states: &Samples| {
+            runner.set_weights(TRAINED, date, weights)?;
+            runner.set_inputs(&states.values)?;
+            runner.run(&Launch::new(date..date + 1, states.count(), job.draw()))
+        };
+        let (states, visited) = (explorer.states(date), &visited[date]);
+        let cost = values.fit(date, states, run(runner, weights, states)?)?;
+        let mut own = values.latest[..network.bank().len].to_vec();
+        let (paid, guessed) = (run(runner, weights, visited)?, run(&mut estimates, &own, visited)?);
+        let paid = paid.iter().step_by(paid.len() / guessed.len());
+        let errors = paid.zip(&guessed).map(|(paid, guessed)| paid - guessed);
+        network
+            .network
+            .shift_output(&mut own, Moments::of(errors.filter(|it| it.is_finite())).mean());
+        fitted[date] = own;
         job.finish_date(date, cost)?;
     }
     let weights = Weights::by_date(fitted, job.plan.precision);
+    let network = ValueNetwork { reach: f64::INFINITY, ..network };
     let estimate = |now: Situation| served(&network, &lots, now);
-    Value::trace(job.model, weights, estimate).map(Some)
+    Value::trace(job.model, weights, estimate)
 }
 
 /// Whether a path's derivative is the value's. It misses what rounding does, and what a choice
@@ -65,12 +88,17 @@ fn has_true_slopes(job: &Job) -> bool {
 }
 
 /// From a state to the cost of one step as it is taken in use, plus the `later` value.
-fn targets(job: &Job, values: &Regression, later: Later) -> Result<Box<dyn Runner>> {
+fn targets<'a>(
+    job: &Job<'a>,
+    decider: &dyn Decider,
+    values: &Regression,
+    later: Later,
+) -> Result<Metered<'a>> {
     let unpenalised = &Definition { constraints: Vec::new(), ..job.model.clone() };
-    let builder = later.builder(job.controller.weight_count(), state_width(job.model));
+    let builder = later.builder(decider.weight_count(), state_width(job.model));
     job.load(&builder.function(|scope| {
         let now = Situation::of_input(unpenalised, scope);
-        let action = job.controller.action(now, Mode::Exact);
+        let action = decider.action(now, Mode::Exact);
         let draws = Shocks::pairs(now.model, scope, TARGET_DRAWS);
         let term = |shocks| later.cost(now, action, shocks) / draws.len() as f64;
         values.target(now.state, draws.iter().map(term))

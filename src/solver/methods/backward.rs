@@ -1,7 +1,7 @@
 //! The backward pass that every method but joint training shares.
 
 use super::{
-    Method, Pass,
+    Method, Pass, Round,
     choices::{Chooser, Steering},
 };
 use crate::{
@@ -26,29 +26,31 @@ impl<'a> Backward<'a> {
         &mut self,
         date: usize,
         explorer: &mut Explorer,
-        own: Option<&Vec<f64>>,
+        (weights, is_first): (&Vec<f64>, bool),
         neighbour: Option<&Vec<f64>>,
     ) -> Result<(Vec<f64>, f64)> {
         let job = self.job;
         let trainee = job.controller.trainee(explorer.action_scaling());
         let scaling = job.input_scaling(date, explorer.states(date))?;
-        let starts = trainee.starts(own, neighbour, &scaling, job.draw());
-        self.method.prepare(date, explorer, &starts[0])?;
-        let (objective, dates) = self.method.objective(date)?;
+        let own = (!is_first).then_some(weights);
+        let mut starts = trainee.starts(own, neighbour, &scaling, job.draw());
+        if is_first && neighbour.is_some() && job.plan.survey.map.has_levels() {
+            // The next date's policy may be ruinous here, as spending everything is before the end.
+            starts.push(trainee.initial(job.draw(), &scaling));
+        }
+        self.method.prepare(date, explorer, weights)?;
 
-        let (inputs, is_cold) = (explorer.states(date), own.or(neighbour).is_none());
-        let (mut task, mut cost) =
-            (Task { trainee: &trainee, dates, inputs, starts, is_cold }, 0.0);
+        let (states, is_cold) = (explorer.states(date), own.or(neighbour).is_none());
+        let (trainee, mut cost) = (&trainee, 0.0);
         if job.plan.survey.map.has_levels() {
-            let (inputs, dates) = (&Steering::new(job).varied(date, inputs), task.dates.clone());
-            let best = objective.minimise(&Task { inputs, dates, ..task })?;
-            cost = best.finite().mean();
-            task.starts = vec![best.weights];
+            let (objective, dates) = self.method.level_objective(date)?;
+            let inputs = &Steering::new(job).varied(date, states);
+            let best = objective.minimise(&Task { trainee, dates, inputs, starts, is_cold })?;
+            (cost, starts) = (best.finite().mean(), vec![best.weights]);
         }
-        match &mut self.chooser {
-            Some(chooser) => chooser.train(objective, task),
-            None => Ok((task.starts.swap_remove(0), cost)),
-        }
+        let Some(chooser) = &mut self.chooser else { return Ok((starts.swap_remove(0), cost)) };
+        let (objective, dates) = self.method.objective(date)?;
+        chooser.train(objective, Task { trainee, dates, inputs: states, starts, is_cold })
     }
 }
 
@@ -59,9 +61,8 @@ impl Pass for Backward<'_> {
         &mut self,
         explorer: &mut Explorer,
         weights: &mut [Vec<f64>],
-        is_first: bool,
-    ) -> Result<Option<f64>> {
-        let mut expected = None;
+        Round { is_first, .. }: Round,
+    ) -> Result<()> {
         for date in (0..weights.len()).rev() {
             if date + 1 < weights.len() && self.job.is_out_of_time() {
                 if is_first {
@@ -70,13 +71,12 @@ impl Pass for Backward<'_> {
                 continue;
             }
             self.job.share_time(if is_first { date + 1 } else { 1 });
-            let own = (!is_first).then(|| &weights[date]);
+            let own = (&weights[date], is_first);
             let (trained, cost) = self.train(date, explorer, own, weights.get(date + 1))?;
             self.method.conclude(date, explorer, &trained)?;
             weights[date] = trained;
             self.job.finish_date(date, cost)?;
-            expected = (date == 0).then_some(cost);
         }
-        Ok(expected)
+        Ok(())
     }
 }

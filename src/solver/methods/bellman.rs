@@ -4,14 +4,14 @@ use costate_sdk::Definition;
 
 use super::{
     hybrid::{ByLater, LATER},
-    value::{Regression, Targets},
+    value::Regression,
 };
 use crate::{
     Result,
     dynamics::{Mode, Shocks, Situation, state_width},
     engine::{Launch, Runner},
     program::{Scope, TRAINED},
-    solver::job::Job,
+    solver::{Decider, budget::Metered, job::Job},
     statistics::Samples,
 };
 
@@ -21,7 +21,7 @@ pub type Expectation<'e> = &'e dyn Fn(&Definition, &Scope) -> Vec<(Shocks, f64)>
 pub struct Bellman<'a> {
     job: &'a Job<'a>,
     /// From a state to the target there.
-    targets: ByLater<Box<dyn Runner>>,
+    targets: ByLater<Metered<'a>>,
 }
 
 impl<'a> Bellman<'a> {
@@ -40,10 +40,10 @@ impl<'a> Bellman<'a> {
         })?;
         Ok(Self { job, targets })
     }
-}
 
-impl Targets for Bellman<'_> {
-    fn fit(
+    /// Fits the value network of `date` to the cost of following `policy` from these states. Later
+    /// dates must have come first.
+    pub fn fit(
         &mut self,
         values: &mut Regression,
         date: usize,

@@ -8,9 +8,10 @@ use super::{ValueNetwork, choices::Steering, value::Regression};
 use crate::{
     Result,
     dynamics::{Shocks, Situation, state_width},
-    engine::Launch,
+    engine::{Launch, Runner},
     program::{Builder, Program, Scope, Storage},
     solver::{
+        Decider,
         explore::Explorer,
         fit::{Objective, Subject, banks},
         job::Job,
@@ -32,12 +33,22 @@ pub enum Later<'a> {
 impl Later<'_> {
     /// f + V(X') for this action and these shocks, with V discounted, or zero if the episode ends.
     pub(super) fn cost(self, now: Situation, action: Expr, shocks: &Shocks) -> Expr {
+        Self::step_then(now, action, shocks, |next| match self {
+            Self::Terminal => next.terminal_cost(),
+            Self::Network(network) => network.at(LATER, next),
+        })
+    }
+
+    /// The same, with any function for V.
+    pub(super) fn step_then(
+        now: Situation,
+        action: Expr,
+        shocks: &Shocks,
+        value: impl FnOnce(Situation) -> Expr,
+    ) -> Expr {
         let step = now.step(action, shocks);
-        let later = match self {
-            Self::Terminal => now.then(step.next).terminal_cost(),
-            Self::Network(network) => network.at(LATER, now.then(step.next)),
-        };
-        step.cost + step.penalty + step.goes_on.gt(0.0).select(now.model.discount * later, 0.0)
+        let later = now.model.discount * value(now.then(step.next));
+        step.cost + step.penalty + step.goes_on.gt(0.0).select(later, 0.0)
     }
 
     /// The mean of [`cost`](Self::cost) over `draws` draws of the noise, in antithetic pairs.

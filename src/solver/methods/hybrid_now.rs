@@ -5,7 +5,7 @@
 
 use std::ops::Range;
 
-use super::{Method, bellman::Bellman, hybrid::Hybrid, value::Targets};
+use super::{Method, bellman::Bellman, hybrid::Hybrid};
 use crate::{
     Result,
     dynamics::Shocks,
@@ -17,7 +17,7 @@ pub const TARGET_DRAWS: usize = 8;
 
 pub struct HybridNow<'a> {
     hybrid: Hybrid<'a>,
-    targets: Box<dyn Targets + 'a>,
+    bellman: Bellman<'a>,
 }
 
 impl<'a> HybridNow<'a> {
@@ -28,12 +28,7 @@ impl<'a> HybridNow<'a> {
             let weight = 1.0 / draws.len() as f64;
             draws.into_iter().map(|shocks| (shocks, weight)).collect()
         })?;
-        Ok(Self::with_targets(hybrid, bellman))
-    }
-
-    /// The same policies, against values that are fitted to other targets.
-    pub fn with_targets(hybrid: Hybrid<'a>, targets: impl Targets + 'a) -> Self {
-        Self { hybrid, targets: Box::new(targets) }
+        Ok(Self { hybrid, bellman })
     }
 }
 
@@ -50,6 +45,6 @@ impl<'a> Method<'a> for HybridNow<'a> {
         if date == 0 {
             return Ok(());
         }
-        self.targets.fit(&mut self.hybrid.values, date, explorer.states(date), weights)
+        self.bellman.fit(&mut self.hybrid.values, date, explorer.states(date), weights)
     }
 }

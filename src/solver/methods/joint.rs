@@ -1,23 +1,21 @@
 //! Joint training (remark 3.1 of the paper, after Han and E): every date's levels at once, on the
 //! simulated total. It has no value network to be biased by, but cannot move a choice.
 
-use costate_sdk::Expr;
-
-use super::Pass;
+use super::{
+    Pass, Round,
+    staggered::{Staggered, beginnings, finite},
+};
 use crate::{
     Result,
     dynamics::{Mode, Paths, Situation, state_width},
-    program::{Builder, Rollout, Scope, Storage},
+    program::{Builder, Storage},
     solver::{
+        Decider,
         explore::Explorer,
         fit::{Objective, Subject, Task, banks},
         job::Job,
     },
-    statistics::Samples,
 };
-
-/// One path in this many begins after date 0. It shares no factor with the explorer's shares.
-const LATE_EVERY: usize = 5;
 
 pub struct Joint<'a> {
     job: &'a Job<'a>,
@@ -45,8 +43,8 @@ impl Pass for Joint<'_> {
         &mut self,
         explorer: &mut Explorer,
         weights: &mut [Vec<f64>],
-        is_first: bool,
-    ) -> Result<Option<f64>> {
+        Round { is_first, .. }: Round,
+    ) -> Result<()> {
         let trainee = &self.job.controller.trainee(explorer.action_scaling());
         let mut start = Vec::new();
         for (date, old) in weights.iter().enumerate() {
@@ -70,50 +68,6 @@ impl Pass for Joint<'_> {
             .iter_mut()
             .zip(best.weights.chunks(trainee.weight_count()))
             .for_each(|(old, new)| old.copy_from_slice(new));
-        self.job.finish_date(0, best.finite().mean())?;
-        Ok(None)
+        self.job.finish_date(0, best.finite().mean())
     }
-}
-
-/// Where each path begins: a training state, followed by its date. Most begin at date 0. The others
-/// keep later dates from forgetting the states that no path from date 0 reaches.
-fn beginnings(explorer: &Explorer, horizon: usize) -> Samples {
-    let first = explorer.states(0);
-    let mut rows = Samples { width: first.width + 1, values: Vec::new() };
-    for index in 0..first.count() {
-        let date =
-            if index % LATE_EVERY == LATE_EVERY - 1 { index / LATE_EVERY % horizon } else { 0 };
-        rows.values.extend(explorer.states(date).rows().nth(index).into_iter().flatten());
-        rows.values.push(date as f64);
-    }
-    rows
-}
-
-/// Paths that wait, at no cost, until the date that ends their input.
-struct Staggered<R>(R);
-
-impl<R: Rollout> Rollout for Staggered<R> {
-    fn carried_len(&self) -> usize {
-        self.0.carried_len()
-    }
-
-    fn start(&self, scope: &Scope) -> Expr {
-        self.0.start(scope)
-    }
-
-    fn step(&self, scope: &Scope, carried: Expr, trained: bool) -> (Expr, Expr) {
-        let has_begun = scope.date().ge(scope.input().at(scope.input().len() - 1));
-        let (next, cost) = self.0.step(scope, carried, trained);
-        (has_begun.select(next, carried), has_begun.select(cost, 0.0))
-    }
-
-    fn end(&self, scope: &Scope, carried: Expr) -> Expr {
-        self.0.end(scope, carried)
-    }
-}
-
-/// A path that has failed gives no gradient, but a NaN among a layer's inputs would still spoil the
-/// sum over all paths.
-fn finite(state: Expr) -> Expr {
-    state.abs().lt(1e30).select(state, 0.0)
 }

@@ -11,6 +11,7 @@ use crate::{
     dynamics::Paths,
     program::{Builder, Storage, TRAINED},
     solver::{
+        Decider,
         explore::Explorer,
         fit::{Objective, Subject, banks},
         job::Job,

@@ -27,6 +27,8 @@ pub struct ValueNetwork {
     pub network: Network,
     /// If the weights end with the lowest and the highest state that is trusted, the state's length.
     pub fence: Option<usize>,
+    /// How many deviations of its targets an estimate may lie from their mean.
+    pub reach: f64,
 }
 
 impl ValueNetwork {
@@ -35,7 +37,7 @@ impl ValueNetwork {
     /// A policy would flee to wherever the network extrapolates a low cost. So beyond the fence the
     /// network is held still, and the value rises with the square of the distance.
     pub fn at(&self, bank: usize, now: Situation) -> Expr {
-        let Self { network, fence } = self;
+        let Self { network, fence, reach } = self;
         let [center, scale] = network.output_scaling(bank);
         let raw = match *fence {
             None => network.raw(bank, now.observed()),
@@ -47,26 +49,13 @@ impl ValueNetwork {
                 network.raw(bank, Situation { state, ..now }.observed()) + beyond.norm_squared()
             }
         };
-        now.truncate(center + scale * raw)
+        now.truncate(center + scale * raw.clamp(-reach, *reach))
     }
 
     /// The bank that holds one date's weights.
     pub fn bank(&self) -> Storage {
         Storage::shared(self.network.end() + 2 * self.fence.unwrap_or(0))
     }
-}
-
-/// A way to find what a policy costs from one date on, for a value network to learn.
-pub trait Targets {
-    /// Fits the value network of `date` to the cost of following `policy` from these states. Later
-    /// dates must have come first.
-    fn fit(
-        &mut self,
-        values: &mut Regression,
-        date: usize,
-        states: &Samples,
-        policy: &[f64],
-    ) -> Result<()>;
 }
 
 /// Fits each date's value network.
@@ -99,7 +88,7 @@ impl<'a> Regression<'a> {
         let objective =
             Objective::new(job, subject, &builder().function(loss)?, &builder().gradient(loss)?)?;
         let fence = plan.survey.map.has_levels().then_some(state_width(model));
-        let network = ValueNetwork { network, fence };
+        let network = ValueNetwork { network, fence, reach: f64::INFINITY };
         Ok(Self { job, network, objective, with_gradients, latest: Vec::new() })
     }
 

@@ -3,6 +3,7 @@
 //! A network's weights begin with the scaling of its inputs and outputs, which is set from data and
 //! not trained. The layers between see numbers of order one, whatever the model's units.
 
+mod fold;
 mod layer;
 mod table;
 mod weights;
@@ -10,6 +11,7 @@ mod weights;
 use std::ops::Range;
 
 use costate_sdk::{Expr, graph::Unary};
+pub use fold::Correspondence;
 use layer::Layer;
 use serde::{Deserialize, Serialize};
 use table::Table;

@@ -69,6 +69,11 @@ impl Network {
         self.set_scaling(weights, inputs, outputs);
     }
 
+    /// Adds to its first output, in the model's units.
+    pub fn shift_output(&self, weights: &mut [f64], by: f64) {
+        weights[self.span.start + 2 * self.shape.inputs] += by;
+    }
+
     /// This network's own span of weights, from those of one that differs at most in its grids.
     pub fn adopt(&self, old: &Self, weights: &[f64]) -> Vec<f64> {
         let tables: usize = self.tables.iter().map(Table::len).sum();

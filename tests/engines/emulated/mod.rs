@@ -130,4 +130,11 @@ impl Runner for Pair {
         }
         self.cpu.descend(launch, updates)
     }
+
+    fn gradient(&mut self, launch: &Launch) -> Result<Vec<f64>> {
+        if let Some(mut shadow) = self.shadow.take() {
+            shadow.gradient(&Launch { samples: 1, ..launch.clone() })?;
+        }
+        self.cpu.gradient(launch)
+    }
 }

@@ -8,23 +8,30 @@ impl Graph {
     /// # Panics
     /// If the graph is invalid, or `inputs` (by slot) or `weights` (by bank) are too short for it.
     pub fn interpret(&self, inputs: &[&[f64]], weights: &[&[f64]]) -> Vec<Vec<f64>> {
-        let mut run = Interpreter { graph: self, inputs, weights, values: Vec::new() };
+        let mut values = Vec::new();
         for node in &self.nodes {
-            let value = run.compute(node);
-            run.values.push(value);
+            values
+                .push(Interpreter { graph: self, inputs, weights, values: &values }.compute(node));
         }
-        run.values
+        values
+    }
+
+    /// The value of one node that reads no input and no weights, from its operands' `values`.
+    ///
+    /// # Panics
+    /// If it does read either, or an operand has no value.
+    pub fn interpret_node(&self, id: NodeId, values: &[Vec<f64>]) -> Vec<f64> {
+        Interpreter { graph: self, inputs: &[], weights: &[], values }.compute(&self[id])
     }
 
     /// The value of each node that depends on no input, and an empty vector for the others. The
     /// graph must be valid, and have no weights.
     pub(crate) fn constants(&self) -> Vec<Vec<f64>> {
-        let mut run = Interpreter { graph: self, inputs: &[], weights: &[], values: Vec::new() };
-        for (node, varies) in self.nodes.iter().zip(self.reached_from(|_| true)) {
-            let value = if varies { Vec::new() } else { run.compute(node) };
-            run.values.push(value);
+        let mut values = Vec::new();
+        for ((id, _), varies) in self.iter().zip(self.reached_from(|_| true)) {
+            values.push(if varies { Vec::new() } else { self.interpret_node(id, &values) });
         }
-        run.values
+        values
     }
 }
 
@@ -32,7 +39,7 @@ struct Interpreter<'a> {
     graph: &'a Graph,
     inputs: &'a [&'a [f64]],
     weights: &'a [&'a [f64]],
-    values: Vec<Vec<f64>>,
+    values: &'a [Vec<f64>],
 }
 
 impl Interpreter<'_> {

@@ -82,6 +82,13 @@ impl Memory {
         Ok(())
     }
 
+    /// The running means of the gradient. It clears the optimiser's state, which may hold NaN.
+    pub fn take_means(&mut self) -> Result<Vec<f64>> {
+        let means = download(&self.moments.f_select(1, 0)?.f_contiguous()?)?;
+        let _ = self.moments.f_zero_()?;
+        Ok(means)
+    }
+
     pub fn workspace(
         &self,
         kernels: &Kernels,

@@ -239,6 +239,15 @@ impl Runner for FusedRunner {
         self.descent = Some(descent);
         Ok(())
     }
+
+    fn gradient(&mut self, launch: &Launch) -> Result<Vec<f64>> {
+        // With no momentum the running mean is the gradient, and the recorded step serves as it is.
+        let still =
+            Update { scale: 1.0, momentum: 0.0, decay: 0.0, gain: 0.0, rate: 0.0, epsilon: 1.0 };
+        self.descend(launch, &[still])?;
+        let _claim = self.engine.gpu.claim()?;
+        self.memory.take_means()
+    }
 }
 
 impl Drop for FusedRunner {

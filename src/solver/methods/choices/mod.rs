@@ -24,6 +24,8 @@ use crate::{
     engine::Runner,
     program::{Builder, Scope, Storage, TRAINED},
     solver::{
+        Decider,
+        budget::Metered,
         fit::{Objective, Subject, Task, banks},
         job::Job,
     },
@@ -40,7 +42,7 @@ const PRICING_DRAWS: usize = 2;
 pub struct Chooser<'a> {
     job: &'a Job<'a>,
     /// From a steering input to a 1 or 0 for each option.
-    allowed: Box<dyn Runner>,
+    allowed: Metered<'a>,
     /// On rows of a state and a regret for each option, which is negative if it is not allowed.
     classifier: Objective<'a>,
 }
@@ -55,7 +57,7 @@ impl<'a> Chooser<'a> {
         })?;
         let width = state_width(model) + steering.options;
         let summed = |scope: &Scope, loss: fn(Expr, Expr) -> Expr| -> Expr {
-            let scores = job.controller.scores(Situation::of_input(model, scope));
+            let scores = job.controller.scores(Situation::of_input(model, scope).observed());
             let regrets = scope.input().slice(state_width(model)..width);
             let of_choice = |options: &Range<usize>| {
                 let (scores, regrets) =
@@ -85,10 +87,10 @@ impl<'a> Chooser<'a> {
             regrets: Samples::repeated(&vec![0.0; steering.options], states.count()),
         };
         self.allowed.set_weights(TRAINED, date, &task.starts[0])?;
-        let mut cost = sweep.price_each(&choices, &mut *self.allowed)?;
+        let mut cost = sweep.price_each(&choices, &mut self.allowed)?;
         if choices.len() > 1 {
             sweep.try_swaps(&choices, job)?;
-            cost = sweep.price_each(&choices, &mut *self.allowed)?;
+            cost = sweep.price_each(&choices, &mut self.allowed)?;
         }
         let mut regrets = sweep.regrets;
         let typical =

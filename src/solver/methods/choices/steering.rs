@@ -4,7 +4,7 @@ use super::FORCE;
 use crate::{
     dynamics::{Decided, Mode, Situation, state_width},
     program::Scope,
-    solver::job::Job,
+    solver::{Decider, job::Job},
     statistics::Samples,
     stepwise::Nudge,
 };

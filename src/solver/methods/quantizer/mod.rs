@@ -28,6 +28,8 @@ pub struct Point {
 enum Axis<'a> {
     Finite(Vec<f64>),
     Continuous(&'a Noise),
+    /// The rows of a history, which stand for this many dimensions, and their number if it is fixed.
+    Rows(u32, Option<f64>),
 }
 
 /// A quantizer of all the model's noise, or advice if it has too many dimensions.
@@ -42,6 +44,7 @@ pub fn quantize(model: &Definition) -> Result<Vec<Point>> {
         match axis {
             Axis::Finite(weights) => outcomes = outcomes.saturating_mul(weights.len()),
             Axis::Continuous(_) => dimensions += 1,
+            Axis::Rows(columns, _) => dimensions += *columns as usize,
         }
     }
     let count = points_per_axis(dimensions, outcomes)?;
@@ -51,6 +54,7 @@ pub fn quantize(model: &Definition) -> Result<Vec<Point>> {
             .map(|(i, &weight)| Point { at: vec![f64::from(i)], weight })
             .collect()),
         Axis::Continuous(noise) => scalar(model, noise, count),
+        Axis::Rows(columns, rows) => Ok(strata(count.pow(*columns), *rows)),
     });
     let grid = product(factors.collect::<Result<Vec<_>>>()?.into_iter());
     let is_normal =
@@ -68,8 +72,19 @@ fn axis<'a>(model: &Definition, noise: &'a Noise) -> Axis<'a> {
         Law::Finite { probabilities, .. } => Axis::Finite(probabilities.clone()),
         // Its probabilities vary, so the program multiplies them in.
         Law::Categorical { weights } => Axis::Finite(vec![1.0; model.graph[*weights].len]),
+        Law::Resampled { count, .. } => {
+            Axis::Rows(noise.len.min(POINTS_PER_AXIS.len()) as u32, model.graph.constant(*count))
+        }
         _ => Axis::Continuous(noise),
     }
+}
+
+/// The middle row of each of `count` equal parts of a history, whose rows are sorted by their first
+/// column. A history of no more `rows` than that is its own quantizer.
+fn strata(count: usize, rows: Option<f64>) -> Vec<Point> {
+    let count = rows.map_or(count, |rows| count.min(rows as usize));
+    let weight = 1.0 / count as f64;
+    (0..count).map(|part| Point { at: vec![(part as f64 + 0.5) * weight], weight }).collect()
 }
 
 /// The optimal quantizer of one element of a continuous noise.
@@ -79,10 +94,6 @@ fn scalar(model: &Definition, noise: &Noise, count: usize) -> Result<Vec<Point>>
         _ => None,
     };
     match (Standard::of(noise).0, sigma) {
-        _ if matches!(noise.law, Law::Resampled { .. }) => Err(Error::Unsupported(format!(
-            "hybrid-laterq cannot quantize `{}`, which is resampled: use hybrid-now or nncontpi",
-            noise.name
-        ))),
         (Standard::StudentT(freedom), _) if freedom <= 2.0 => Err(Error::Unsupported(format!(
             "hybrid-laterq cannot quantize `{}`, whose variance is infinite: use hybrid-now or nncontpi",
             noise.name

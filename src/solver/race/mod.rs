@@ -1,0 +1,157 @@
+//! Trains the learners in turns, judges them on the validation paths, and keeps the best.
+
+mod entrant;
+mod rule;
+
+pub use entrant::Entrant;
+use rule::{Standing, Yardstick};
+
+use super::{
+    Algorithm, Stop,
+    baselines::Baselines,
+    controller::Weights,
+    fit::Candidate,
+    job::Job,
+    methods,
+    plan::Recipe,
+    tuning::{PASS_TIME, PREPARATION_TIME},
+    validation::{Scorer, Validation},
+};
+use crate::{Error, Result};
+
+/// Trains from the baselines, or from `warm` weights. Returns the learner with the best policy, if
+/// any had time to make one, and why training ended.
+pub fn run<'a>(
+    job: &'a Job<'a>,
+    validation: &Validation<'a>,
+    baselines: &Baselines,
+    warm: Option<Weights>,
+) -> Result<(Option<Entrant<'a>>, Stop)> {
+    let mut scorer = job.budget.regardless_of_time(|| validation.scorer(job.controller))?;
+    let warm = warm.map(|weights| job.budget.regardless_of_time(|| scorer.score(weights)));
+    let mut race = Race { job, scorer, baselines, entrants: Vec::new(), failure: None };
+    let stop = match race.enter(warm.transpose()?).and_then(|()| race.train()) {
+        Err(Error::OutOfTime) => Stop::TimeBudget,
+        outcome => outcome?,
+    };
+    let has_trained = race.entrants.iter().any(Entrant::has_trained);
+    let is_alone = job.plan.settings.algorithm != Algorithm::Auto;
+    if let Some(failure) = race.failure.take().filter(|_| is_alone || !has_trained) {
+        return Err(failure);
+    }
+    Ok((race.leader().map(|leader| race.entrants.swap_remove(leader)), stop))
+}
+
+struct Race<'a, 'b> {
+    job: &'a Job<'a>,
+    scorer: Scorer<'a>,
+    baselines: &'b Baselines,
+    entrants: Vec<Entrant<'a>>,
+    /// Why the first learner to fail did. They fail in different ways, so another may succeed.
+    failure: Option<Error>,
+}
+
+impl Race<'_, '_> {
+    fn enter(&mut self, warm: Option<Candidate<Weights>>) -> Result<()> {
+        let (job, Baselines { constant, .. }) = (self.job, self.baselines);
+        for &method in &job.plan.learners {
+            // A backward method learns only where it explores, so it takes the check's wider view.
+            let actions = if method.is_shared() { constant } else { &job.plan.survey.actions };
+            self.entrants.push(Entrant::new(job, method, actions)?);
+        }
+        if let Some(warm) = warm {
+            self.entrants.iter_mut().for_each(|entrant| entrant.resume(warm.clone()));
+            return Ok(());
+        }
+        let best = self.baselines.best();
+        if best.decider.is_rule() && job.plan.learners.contains(&Recipe::Shared) {
+            job.begin_pass(format!("imitating {}", best.name), PREPARATION_TIME, 0.02)?;
+            let start = self.scorer.score(methods::imitate(job, best, constant)?)?;
+            let shared = self.entrants.iter_mut().filter(|entrant| entrant.method().is_shared());
+            shared.for_each(|entrant| entrant.start_from(start.clone(), &best.name));
+        }
+        Ok(())
+    }
+
+    /// Runs the race, and then any last pass on its winner.
+    fn train(&mut self) -> Result<Stop> {
+        self.take_turns()?;
+        let Some(leader) = self.leader() else { return Ok(Stop::Converged) };
+        self.entrants = vec![self.entrants.swap_remove(leader)];
+        let (winner, yardstick) = (&self.entrants[0], self.yardstick());
+        let is_cut = winner.method().is_shared()
+            && winner.standing.is_gaining(yardstick)
+            && !self.job.leaves_precision_to_joint();
+        let stop = winner.stop.max(if is_cut { Stop::StepBudget } else { Stop::Converged });
+        if let Some(method) = self.finisher() {
+            self.entrants[0].switch_to(method);
+            self.take_turns()?;
+        }
+        Ok(stop.max(self.entrants[0].stop))
+    }
+
+    fn take_turns(&mut self) -> Result<()> {
+        let (job, baseline) = (self.job, &self.baselines.best().result);
+        while let Some(index) = rule::next(&self.standings(), self.yardstick()) {
+            let is_leading = self.entrants.len() == 1 || self.leader() == Some(index);
+            let entrant = &mut self.entrants[index];
+            let is_trial = !is_leading && !entrant.method().is_shared();
+            // A trial must leave the leader most of the time.
+            let time = if is_trial { PREPARATION_TIME } else { PASS_TIME };
+            job.begin_pass(entrant.phase(is_trial), time, 0.2)?;
+            match entrant.train(&mut self.scorer, baseline, is_trial) {
+                Err(error @ (Error::Diverged { .. } | Error::Infeasible(_))) => {
+                    tracing::debug!(%error, method = %entrant.method(), "a learner failed");
+                    entrant.standing.is_spent = true;
+                    self.failure.get_or_insert(error);
+                }
+                outcome => outcome?,
+            }
+            if entrant.stop == Stop::TimeBudget {
+                return Err(Error::OutOfTime);
+            }
+        }
+        Ok(())
+    }
+
+    fn leader(&self) -> Option<usize> {
+        let results = self.entrants.iter().map(|entrant| entrant.best.as_ref()).enumerate();
+        let results = results.filter_map(|(index, best)| Some((index, best?)));
+        let best = results.reduce(|a, b| if a.1.lead_of(b.1).mean() > 0.0 { b } else { a });
+        best.map(|(index, _)| index)
+    }
+
+    fn leading_policy(&self) -> Option<&Candidate<Weights>> {
+        self.entrants[self.leader()?].best.as_ref()
+    }
+
+    fn standings(&self) -> Vec<Standing> {
+        let leading = self.leading_policy();
+        let standing = |Entrant { best, standing, .. }: &Entrant| {
+            let behind = best.as_ref().zip(leading).map(|(own, best)| own.lead_of(best).mean());
+            Standing { behind: behind.unwrap_or(0.0), ..standing.clone() }
+        };
+        self.entrants.iter().map(standing).collect()
+    }
+
+    fn yardstick(&self) -> Yardstick {
+        let [leader, baseline] = [self.leading_policy(), Some(&self.baselines.best().result)]
+            .map(|result| result.map_or(0.0, |result| result.finite().mean()));
+        Yardstick { leader, baseline }
+    }
+
+    /// The method on whole paths that gives each date's own weights a last pass, if one can be
+    /// afforded. It sheds the bias of value networks, or of sharing one network.
+    fn finisher(&self) -> Option<Recipe> {
+        let Job { model, plan, budget, .. } = *self.job;
+        if plan.settings.algorithm != Algorithm::Auto || model.horizon == 1 {
+            return None;
+        }
+        // NNContPI prices each option in each state of each date, on paths to the end.
+        let pricings = plan.states * plan.survey.map.option_count() * model.horizon;
+        if pricings > 0 && pricings as f64 * self.scorer.pair_work() <= budget.work() {
+            return Some(Recipe::Nncontpi);
+        }
+        self.job.affords_joint().then_some(Recipe::Joint)
+    }
+}

@@ -1,0 +1,143 @@
+//! Decides which learner trains next, from nothing but their results so far.
+
+use crate::solver::tuning::{FIRST_PROSPECT, TOLERANCE, TOLERANCE_OF_GAIN};
+
+/// Where one learner stands. Costs are means over the validation paths.
+#[derive(Clone, Debug, Default)]
+pub struct Standing {
+    /// How much more its best policy costs than the best of any learner.
+    pub behind: f64,
+    /// What each of its passes gained on its best policy, or the first on the best baseline.
+    pub gains: Vec<f64>,
+    /// While it leads, it takes at least the first of these numbers of passes, and at most the second.
+    pub passes: [usize; 2],
+    /// The passes that it takes before it can be judged. It always takes one.
+    pub unjudged: usize,
+    /// The passes that the others take before its first, which costs as much as those.
+    pub delay: usize,
+    /// Whether it has failed, or another pass would take more work than it is allowed.
+    pub is_spent: bool,
+}
+
+/// The costs that gains are measured against.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Yardstick {
+    /// That of the best learner's policy.
+    pub leader: f64,
+    /// That of the best baseline.
+    pub baseline: f64,
+}
+
+/// The learner that takes the next pass, if any.
+///
+/// Each has one pass. The leader then goes on while it gains, and any other while the trend of its
+/// gains could take it into the lead. Those with fewer passes go first, and the leader in a tie.
+pub fn next(standings: &[Standing], yardstick: Yardstick) -> Option<usize> {
+    let open = standings.iter().enumerate().filter(|(_, it)| it.deserves_a_pass(yardstick));
+    let turn = |standing: &Standing| (standing.gains.len() + standing.delay, standing.behind > 0.0);
+    open.min_by_key(|(_, standing)| turn(standing)).map(|(index, _)| index)
+}
+
+impl Yardstick {
+    /// The gain that is too small to train on for.
+    fn tolerance(self) -> f64 {
+        let [least, most] = TOLERANCE_OF_GAIN.map(|it| it * (self.baseline - self.leader).abs());
+        (TOLERANCE * self.leader.abs()).max(least).min(most)
+    }
+}
+
+impl Standing {
+    fn deserves_a_pass(&self, yardstick: Yardstick) -> bool {
+        let [least, most] = self.passes;
+        match self.gains.len() {
+            taken if self.is_spent || taken >= most => false,
+            taken if taken < self.unjudged.max(1) => true,
+            _ if self.behind > 0.0 => {
+                self.prospect(yardstick) > self.behind + yardstick.tolerance()
+            }
+            taken => taken < least || self.is_gaining(yardstick),
+        }
+    }
+
+    /// Whether its last pass gained, or did harm for the first time, which a lower rate may mend.
+    pub fn is_gaining(&self, yardstick: Yardstick) -> bool {
+        let tolerance = yardstick.tolerance();
+        match self.gains[..] {
+            [] => true,
+            [.., before, last] if last < -tolerance => before >= -tolerance,
+            [.., last] => last.abs() > tolerance,
+        }
+    }
+
+    /// What all its further passes may gain: twice the sum of a geometric series of its gains.
+    fn prospect(&self, yardstick: Yardstick) -> f64 {
+        match self.gains[..] {
+            [] => f64::INFINITY,
+            [first] => FIRST_PROSPECT * first.abs().min(yardstick.leader.abs()),
+            [.., before, last] => {
+                // A gain that has not begun to fall says nothing of when it will.
+                let ratio = (last / before.abs()).clamp(0.0, 0.7);
+                2.0 * last * ratio / (1.0 - ratio)
+            }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Its tolerance is 0.3.
+    const YARDSTICK: Yardstick = Yardstick { leader: 100.0, baseline: 200.0 };
+
+    fn standing(behind: f64, gains: &[f64]) -> Standing {
+        Standing { behind, gains: gains.into(), passes: [2, 9], ..Standing::default() }
+    }
+
+    #[test]
+    fn each_learner_has_a_pass_however_well_the_leader_does() {
+        let late = Standing { delay: 2, ..standing(0.0, &[]) };
+        assert_eq!(next(&[standing(0.0, &[90.0]), standing(0.0, &[])], YARDSTICK), Some(1));
+        assert_eq!(next(&[standing(0.0, &[90.0]), late.clone()], YARDSTICK), Some(0));
+        assert_eq!(next(&[standing(0.0, &[90.0, 0.0]), late], YARDSTICK), Some(1));
+    }
+
+    #[test]
+    fn the_leader_goes_on_while_it_gains_and_within_its_passes() {
+        let goes_on = |leader| next(&[leader], YARDSTICK).is_some();
+        assert!(goes_on(standing(0.0, &[0.0])), "it has not had its fewest passes");
+        assert!(goes_on(standing(0.0, &[90.0, 0.4])));
+        assert!(!goes_on(standing(0.0, &[90.0, 0.2])));
+        assert!(!goes_on(standing(0.0, &[9.0; 9])));
+        assert!(!goes_on(Standing { is_spent: true, ..standing(0.0, &[90.0]) }));
+    }
+
+    #[test]
+    fn harm_is_forgiven_once() {
+        assert_eq!(next(&[standing(0.0, &[90.0, -5.0])], YARDSTICK), Some(0));
+        assert_eq!(next(&[standing(0.0, &[90.0, -5.0, -1.0])], YARDSTICK), None);
+    }
+
+    #[test]
+    fn another_goes_on_only_if_its_trend_could_take_the_lead() {
+        let goes_on = |other| next(&[standing(0.0, &[99.0, 0.0]), other], YARDSTICK).is_some();
+        assert!(goes_on(standing(2.0, &[98.0])));
+        assert!(!goes_on(standing(5.0, &[95.0])));
+        assert!(goes_on(Standing { unjudged: 2, ..standing(5.0, &[95.0]) }));
+        assert!(goes_on(standing(25.0, &[50.0, 25.0])));
+        assert!(!goes_on(standing(25.0, &[70.0, 5.0])));
+        assert!(!goes_on(standing(1.0, &[99.0, -3.0])));
+    }
+
+    #[test]
+    fn neither_units_nor_a_large_constant_end_a_race_early() {
+        for (unit, constant) in [(1e-9, 0.0), (1e9, 0.0), (1.0, 1e12), (1.0, -100.0)] {
+            let [leader, baseline] = [100.0, 200.0].map(|cost| unit * cost + constant);
+            let goes_on = |gain: f64| {
+                next(&[standing(0.0, &[unit, unit * gain])], Yardstick { leader, baseline })
+                    .is_some()
+            };
+            assert!(goes_on(0.6) && !goes_on(0.0005), "{unit} {constant}");
+        }
+    }
+}

@@ -1,0 +1,129 @@
+//! The numbers that steer training, each with its reason. None of them knows of any one model.
+//!
+//! Work is counted in multiply-adds, of which one core does about 4e10 a second. Costs enter only as
+//! ratios, so no number here depends on a model's units.
+
+// Budgets
+
+/// A long launch is cut into parts of about this time, so that a cancel or a deadline is soon heard.
+pub const PART_SECONDS: f64 = 0.1;
+/// The share of a time budget that is kept back from the policy, for fitting its value.
+pub const VALUE_TIME: f64 = 0.2;
+/// The share of the time left that a pass may plan to use. The rest is for judging its result.
+pub const PASS_TIME: f64 = 0.85;
+/// The share that each preparation may use: the search for a constant, and the imitation of a rule.
+pub const PREPARATION_TIME: f64 = 0.25;
+/// Unless the user asks for more, `auto` begins no pass that takes a learner past this work.
+pub const MOST_WORK: f64 = 3e12;
+/// The numbers that all dates' training states may take together: 720 MB.
+pub const STATE_BUDGET: usize = 90_000_000;
+
+// The race
+
+/// The work of simulating one policy on the validation paths, and the most pairs of them. Paired
+/// differences then have errors well under the tolerance.
+pub const VALIDATION_WORK: f64 = 2e9;
+pub const MOST_PAIRS: usize = 8192;
+/// A time budget pays for at most this much of that work for each of its seconds.
+pub const VALIDATION_WORK_PER_SECOND: f64 = 4e8;
+/// A pass is worth following by another, twice as long, if it gained this share of the cost.
+pub const TOLERANCE: f64 = 3e-3;
+/// The tolerance stays within these shares of the gain over the best baseline, as the cost itself
+/// may be near zero, or mostly a constant.
+pub const TOLERANCE_OF_GAIN: [f64; 2] = [1e-5, 5e-3];
+/// After one pass, a learner may yet gain this share of what that pass did, or of the cost.
+pub const FIRST_PROSPECT: f64 = 0.03;
+/// A difference under this share of what an ordinary action changes is a tie, however sure it is.
+pub const NEGLIGIBLE: f64 = 1e-3;
+/// The states per date, and the steps per network, of a backward method's trial pass.
+pub const TRIAL_STATES: usize = 512;
+pub const TRIAL_STEPS: usize = 16;
+
+// The baselines
+
+/// The steps of the search for constant levels. Strides that grow by 1.3 cross six decades in them.
+pub const CONSTANT_STEPS: usize = 60;
+/// The steps that fit the shared network to a rule. More do not change where training ends.
+pub const IMITATION_STEPS: usize = 256;
+
+// The shared network
+
+/// The steps of its first pass. Each later one has twice the work: in steps up to the most, and then
+/// in paths, as noise is by then what holds it back.
+pub const FIRST_STEPS: usize = 128;
+pub const MOST_STEPS: usize = 2048;
+/// The share of its first pass over which the paths grow back from the last date to the first.
+pub const LENGTHENING: f64 = 0.6;
+/// The passes that it may take whatever their work, as fewer leave it unfinished on any horizon.
+pub const ASSURED_PASSES: usize = 4;
+/// Its batch is doubled on fewer dates than this, or the optimiser would cost more than the paths.
+pub const FEW_DATES: usize = 32;
+/// Beyond this many dates a batch averages so many steps that it bears up to twice the rate, and meets
+/// enough kinks with a quarter of the noise.
+pub const MANY_DATES: usize = 200;
+/// What is left of its peak rate and of its noise after each pass, and of the rate after a harmful one.
+pub const PASS_DECAY: f64 = 0.7;
+pub const SETBACK_DECAY: f64 = 0.3;
+/// The noise on its levels, in their own scale. It lets a gradient see a kink or a bound nearby.
+pub const LEVEL_NOISE: f64 = 0.3;
+/// The dates that its discounted gradient first reaches back over. They double at each pass.
+pub const FIRST_REACH: usize = 10;
+/// A choice is credited with each later cost, times this for each date between them. Longer credit
+/// drowns in noise, and shorter credit puts every fixed cost off.
+pub const CREDIT_DECAY: f64 = 0.9;
+/// Choices are drawn at this temperature, so that they harden no faster than the levels adapt.
+pub const TEMPERATURE: f64 = 2.0;
+/// A gradient's norm counts up to this many times the usual one, so that one wild path does no harm.
+pub const GRADIENT_CLIP: f64 = 3.0;
+/// The training states of all dates together, from which its late paths start.
+pub const SHARED_STATES: usize = 32_768;
+
+// The networks of each date
+
+/// The passes of a backward method, each of which explores [`EXPLORATION_DECAY`] as far as the last.
+pub const PASSES: usize = 3;
+pub const EXPLORATION_DECAY: f64 = 0.3;
+/// The states in one gradient step, unless the user says otherwise.
+pub const BATCH: usize = 256;
+/// Networks with more inputs than this are made wider.
+pub const FEW_INPUTS: usize = 16;
+/// The training states that all dates and choices share, within limits per date.
+pub const PRICED_STATES: usize = 400_000;
+/// The steps times the weights in the first round of joint training, and the fewest steps that show
+/// a gain. `auto` finishes with joint training if it can afford those.
+pub const JOINT_WORK: usize = 8_000_000;
+pub const FEWEST_JOINT_STEPS: usize = 64;
+/// Shorter horizons than this share the same work among their dates.
+pub const SHORT_HORIZON: usize = 16;
+/// The most that a short horizon, or many choices, multiply a first round by.
+pub const MOST_EFFORT: usize = 4;
+/// One sample's gradient may be this many times the spread of the loss.
+pub const GRADIENT_LIMIT: f64 = 100.0;
+
+// Training states
+
+/// One path in this many starts from elsewhere, so that the first dates see a spread of states.
+pub const RESTART_EVERY: usize = 8;
+/// More do for a finished policy, whose value's slope at the start is learnt from them alone.
+pub const RESTART_EVERY_IN_USE: usize = 2;
+/// One whole path in this many begins after date 0. It shares no factor with the other shares.
+pub const LATE_EVERY: usize = 5;
+/// One state in this many is kept from the pass before, or the policy would forget the states that
+/// it has learnt to avoid.
+pub const KEEP_EVERY: usize = 32;
+/// Choices alone keep more. Far states cost levels their precision, but do a classifier no harm.
+pub const KEEP_EVERY_FOR_CHOICES: usize = 3;
+/// One state in this many is spread over the model's typical ranges.
+pub const TYPICAL_EVERY: usize = 4;
+/// A path's offset lasts this many dates. For longer, it would pin the path to the state's edge.
+pub const OFFSET_LIFE: usize = 24;
+/// The most that a level's scale shrinks by in one pass. A poor policy's spread says little.
+pub const FASTEST_RESCALING: f64 = 4.0;
+
+// The value that is served
+
+/// The states of all dates that it is fitted on, and the fewest of each date.
+pub const VALUE_STATES: [usize; 2] = [1 << 18, 2048];
+/// A date's fit starts from the next date's, which on a long horizon is close. So its first round has
+/// at most the first number over the horizon squared in steps, and at least the second.
+pub const VALUE_STEPS: [usize; 2] = [1 << 17, 32];

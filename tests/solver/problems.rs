@@ -1,0 +1,83 @@
+//! The problems of `benches/problems` that each need one mechanism of the solver. `make
+//! bench-problems` has them all, on three seeds.
+
+use costate::{
+    policy::Policy,
+    solver::{Algorithm, Settings},
+};
+
+use crate::{NAMED, solve, using, value};
+
+/// Trains a case, whose mean total must be at least as good as `limit`.
+#[track_caller]
+fn reach(case: &str, settings: &Settings, limit: f64) -> Policy {
+    let model = costate_problems::trace(case).unwrap();
+    let policy = solve(&model, settings);
+    let (found, method) = (value(&policy, 20_000), &policy.provenance.algorithm);
+    let excess = model.sense.report(found.mean - limit);
+    assert!(excess <= 2.0 * found.std_error, "{case} by {method}: {} for {limit}", found.mean);
+    policy
+}
+
+#[test]
+fn one_network_runs_a_supply_chain_that_idle_paths_leave_empty() {
+    // The total is mostly that of filling the chain. The best seen is 5,891.
+    let policy = reach("serial", &Settings::default(), 5900.0);
+    assert!(policy.provenance.algorithm.starts_with("shared"));
+}
+
+#[test]
+fn a_pole_at_a_bound_that_moves_is_avoided() {
+    reach("cake_steep", &Settings::default(), -0.0162);
+    for algorithm in NAMED.into_iter().chain([Algorithm::Auto]) {
+        reach("growth", &using(algorithm), -5.55);
+    }
+}
+
+#[test]
+#[ignore = "slow"]
+fn each_algorithm_eats_the_cake() {
+    for algorithm in NAMED {
+        reach("cake", &using(algorithm), -2.14);
+    }
+}
+
+#[test]
+fn a_huge_penalty_is_approached_and_not_paid() {
+    let policy = reach("heavy_penalty", &Settings::default(), 11.9);
+    assert!(value(&policy, 20_000).breaches[0].path_share < 1e-3);
+}
+
+#[test]
+fn a_budget_is_kept_for_a_late_season() {
+    // Spending it on the first season earns 2,750 at most.
+    reach("advertising", &Settings { passes: Some(1), ..Settings::default() }, 4000.0);
+}
+
+#[test]
+fn a_discounted_gradient_swings_a_pendulum_up() {
+    // The undiscounted one ends near 1,000.
+    let policy = reach("pendulum", &Settings { passes: Some(1), ..Settings::default() }, 155.0);
+    assert_eq!(policy.provenance.algorithm, "shared-discounted");
+}
+
+#[test]
+fn a_choice_is_learnt_beside_many_levels() {
+    // The best constant costs 4,600.
+    let brief = Settings { max_steps: Some(128), widths: Some(vec![16]), ..Settings::default() };
+    reach("replenishment", &brief, 3000.0);
+}
+
+#[cfg(feature = "torch")]
+#[test]
+fn one_network_trains_on_libtorch() {
+    use costate::engine::{Device, Hardware};
+
+    let model = costate_problems::trace("growth").unwrap();
+    let settings = Settings { max_steps: Some(200), passes: Some(1), ..Settings::default() };
+    let hardware = Hardware { device: Device::TorchCpu, threads: None };
+    let policy = costate::solver::train(&model, &settings, hardware, &mut |_| crate::Continue(()));
+    let first = policy.unwrap().provenance.history.0.swap_remove(0);
+    assert_eq!(first.phase, "shared, pass 1");
+    assert!(first.objective.unwrap() > -5.55, "{first:?}");
+}
