@@ -49,8 +49,10 @@ def outcome(costate: Costate, each: Race) -> Outcome:
 
 def paths_per_second(costate: Costate, each: Race) -> float:
     """The median of a few runs."""
-    options = f"--widths={each.width},{each.width}", "--max-steps=2", "--passes=1"
+    options = f"--widths={each.width},{each.width}", "--max-steps=200", "--passes=1"
     solution = costate.solve(each.case, 0, *options, paths=2)
+    if not costate.call("policies", solution.policy)[0]["algorithm"].startswith(("hybrid", "shared")):
+        raise CommandError("training stored a baseline, which has no network to time")
 
     def seconds() -> float:
         began = time.perf_counter()

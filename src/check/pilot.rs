@@ -62,7 +62,11 @@ impl Pilot {
             })?;
         let draw = Draw { seed, purpose: Purpose::Pilot, iteration: 1 };
         let offsets = stepper.offsets(draw, PATHS);
-        let reach = Reach { level: 1.0, scales: &actions.scale, offsets: &offsets };
+        // It is to find faults, so it goes further towards an open bound than training does.
+        let forms = map.by_element(model).into_iter().zip(map.closed().by_element(model));
+        let widened = |((form, closed), &scale)| if form == closed { scale } else { 1.0 };
+        let scales: Vec<f64> = forms.zip(&actions.scale).map(widened).collect();
+        let reach = Reach { level: 1.0, scales: &scales, offsets: &offsets };
         let (mut pilot, mut states) =
             (Self::new(model), Starts::new(engine, model, Spread::Declared)?.draw(PATHS, draw)?);
         for date in 0..model.horizon {

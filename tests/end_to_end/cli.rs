@@ -93,9 +93,15 @@ fn a_policy_keeps_the_algorithm_asked_for_apart_from_those_it_came_from() {
     let solved = site.json(SOLVE_LQ);
     let described = site.json("policies lq");
     assert_eq!(described["settings"]["algorithm"], "auto");
-    assert_eq!(solved["algorithm"].as_str().unwrap().split('+').next(), Some("hybrid-now"));
+    assert_eq!(solved["algorithm"].as_str().unwrap().split('+').next(), Some("shared"));
+    assert_eq!(
+        [&solved["baselines"][0]["name"], &solved["baselines"][1]["name"]],
+        ["idle", "constant"]
+    );
+    assert!(solved["baselines"][0]["mean"].as_f64() > solved["mean"].as_f64());
+    assert_mentions(&site.text("policies lq"), &["idle gets", "does not show that it is optimal"]);
     assert_eq!(solved["precision"], "float32");
-    for key in ["algorithm", "precision", "stop"] {
+    for key in ["algorithm", "precision", "stop", "baselines"] {
         assert_eq!(described[key], solved[key]);
     }
     assert_eq!(site.json(&format!("{SOLVE_LQ} --algorithm joint"))["algorithm"], "joint");
@@ -107,7 +113,7 @@ fn training_says_which_budget_stopped_it() {
     let solve = "solve lq --set dim=2 --set horizon=3 --paths 1000";
     assert_eq!(site.json(&format!("{solve} --max-steps 2"))["stop"], "step-budget");
     let hurried = site.text(&format!("{solve} --time-budget 1e-9"));
-    assert_mentions(&hurried, &["time-budget: a larger --time-budget", "float32"]);
+    assert_mentions(&hurried, &["the best so far", "a larger --time-budget", "so this was stored"]);
 }
 
 #[test]

@@ -75,7 +75,7 @@ fn its_policies_start_new_trainings() {
         ("gas_storage --set horizon=4", "gas_storage", "gas_storage:2"),
         ("lq --set dim=2 --set horizon=2 --risk cvar:0.9 --name careful", "careful", "careful:2"),
     ] {
-        let options = "--max-steps 20 --paths 1000 --device cpu";
+        let options = "--max-steps 300 --paths 1000 --device cpu";
         let solved = site.json(&format!("solve {model} --from {from} {options}"));
         assert_eq!(solved["policy"], next);
         assert_mentions(solved["algorithm"].as_str().unwrap(), &["warm-start"]);

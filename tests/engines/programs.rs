@@ -78,7 +78,8 @@ fn the_adjoint_loop_matches_finite_differences_of_the_total() {
 /// Checks the slope of `function` at each point, on every engine.
 fn check_slopes(function: impl Fn(Expr) -> Expr, points: &[f64], expected: &[f64]) {
     let program = Builder::new(&[], 1).function(|scope| {
-        differentiate(&[(function(scope.input()), 1.0.into())], &[scope.input()], None).inputs[0]
+        // With a bank, as in training, or a tether would pass nothing.
+        differentiate(&[(function(scope.input()), 1.0.into())], &[scope.input()], Some(0)).inputs[0]
     });
     for (name, engine) in engines() {
         for precision in PRECISIONS {

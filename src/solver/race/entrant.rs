@@ -105,6 +105,12 @@ impl<'a> Entrant<'a> {
         }
     }
 
+    /// A guess at the share of all the work left that its next pass is.
+    pub fn share_of_progress(&self, is_trial: bool) -> f64 {
+        let doubling = 0.02 * 2_f64.powi(self.standing.gains.len() as i32);
+        if is_trial || self.method.is_shared() { doubling.min(0.3) } else { 0.3 }
+    }
+
     /// Takes one pass, and keeps the result if it holds its own. A trial is a backward pass of little
     /// work. With no policy yet, the gain is measured on the `baseline`.
     pub fn train(

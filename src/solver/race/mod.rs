@@ -65,7 +65,7 @@ impl Race<'_, '_> {
         }
         let best = self.baselines.best();
         if best.decider.is_rule() && job.plan.learners.contains(&Recipe::Shared) {
-            job.begin_pass(format!("imitating {}", best.name), PREPARATION_TIME, 0.02)?;
+            job.begin_pass(format!("imitating {}", best.name), PREPARATION_TIME, 0.01)?;
             let start = self.scorer.score(methods::imitate(job, best, constant)?)?;
             let shared = self.entrants.iter_mut().filter(|entrant| entrant.method().is_shared());
             shared.for_each(|entrant| entrant.start_from(start.clone(), &best.name));
@@ -98,7 +98,7 @@ impl Race<'_, '_> {
             let is_trial = !is_leading && !entrant.method().is_shared();
             // A trial must leave the leader most of the time.
             let time = if is_trial { PREPARATION_TIME } else { PASS_TIME };
-            job.begin_pass(entrant.phase(is_trial), time, 0.2)?;
+            job.begin_pass(entrant.phase(is_trial), time, entrant.share_of_progress(is_trial))?;
             match entrant.train(&mut self.scorer, baseline, is_trial) {
                 Err(error @ (Error::Diverged { .. } | Error::Infeasible(_))) => {
                     tracing::debug!(%error, method = %entrant.method(), "a learner failed");

@@ -76,7 +76,8 @@ async fn how_a_job_ended_can_be_watched_after_a_restart() {
     let server = Server::start(&site, "");
     let mut client = server.client().await;
     let mut wild = small("wild");
-    wild.settings.get_or_insert_default().rate = Some(1e300);
+    let settings = wild.settings.get_or_insert_default();
+    (settings.algorithm, settings.rate) = ("hybrid-now".into(), Some(1e300));
     let failure = train(&mut client, wild).await.unwrap_err();
     train(&mut client, small("tame")).await.unwrap();
 
