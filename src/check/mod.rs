@@ -3,6 +3,7 @@
 //! It simulates the model under random actions. That needs no networks, so it runs on the CPU in
 //! float64, whatever the job will run on.
 
+mod convexity;
 mod forecast;
 mod grids;
 mod jumps;
@@ -12,7 +13,10 @@ mod trial;
 
 use std::num::NonZeroUsize;
 
-use costate_sdk::{Definition, model::Role};
+use costate_sdk::{
+    Definition,
+    model::{Kind, Role},
+};
 pub use forecast::possible_surveys;
 pub use grids::Grid;
 pub use jumps::{Jump, Timing};
@@ -70,8 +74,20 @@ pub struct Survey {
     pub grids: Vec<Grid>,
     /// Whether the cost to go has no jump in any state.
     pub is_smooth: bool,
+    /// Whether no level is rounded, or meets a jump in the step that takes it.
+    pub is_differentiable: bool,
+    /// Whether a path's gradient is all that training needs: every action is continuous, and the
+    /// total seems convex in them.
+    pub is_convex: bool,
     /// How much a small but ordinary change of action moves a path's total.
     pub cost_scale: f64,
+}
+
+impl Survey {
+    /// Whether there are levels, and the derivative of a path's total in them misses nothing.
+    pub fn has_true_gradient(&self) -> bool {
+        self.map.has_levels() && self.is_smooth && self.is_differentiable
+    }
 }
 
 impl Report {
@@ -82,6 +98,8 @@ impl Report {
             actions: Scaling::identity(model.action_len()),
             grids: Vec::new(),
             is_smooth: false,
+            is_differentiable: false,
+            is_convex: false,
             cost_scale: 0.0,
         };
         Self {
@@ -147,12 +165,14 @@ fn inspect(inspection: &Inspection, closed: ActionMap) -> Result<Report> {
     let (cost_scale, total_error) = (trial.cost_scale(&actions)?, trial.float32_error(&actions)?);
     let states = pilot.extents[..model.state_len()].iter();
     let float32_error = states.map(Extent::float32_error).fold(total_error, f64::max);
-    let unseen = jumps.iter().find(|jump| jump.timing == Timing::Immediate);
+    let is_convex = jumps.is_empty()
+        && model.actions.iter().all(|it| matches!(it.kind, Kind::Continuous | Kind::Shares { .. }))
+        && convexity::is_convex(inspection, &map, &actions, cost_scale)?;
+    let is_differentiable =
+        !map.rounds(model) && jumps.iter().all(|jump| jump.timing != Timing::Immediate);
     Ok(Report {
-        obstacle: pilot
-            .failure
-            .or_else(|| unseen.map(|jump| Error::Unsupported(jump.message.clone()))),
-        survey: Survey { grids, map, actions, is_smooth, cost_scale },
+        obstacle: pilot.failure,
+        survey: Survey { grids, map, actions, is_smooth, is_differentiable, is_convex, cost_scale },
         extents: pilot.extents,
         steps: pilot.step_count,
         not_finite: pilot.not_finite,

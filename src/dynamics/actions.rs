@@ -43,6 +43,11 @@ pub enum Form {
     },
 }
 
+impl Form {
+    /// A level that is proposed in its own units.
+    pub const DIRECT: Self = Self::Level { open: [false; 2] };
+}
+
 /// What a policy would like to do.
 pub trait Wishes {
     /// The scores of these options, counting over all the model's choices.
@@ -100,6 +105,8 @@ pub struct Decided {
     pub allowed: Vec<Expr>,
     /// Likewise, with a 1 for the option that was picked.
     pub picked: Vec<Expr>,
+    /// Each element's proposal before any bound or rounding, or zero if it is scored.
+    pub proposed: Expr,
 }
 
 impl ActionMap {
@@ -115,7 +122,7 @@ impl ActionMap {
                 {
                     Form::Options { first, count: (last - first) as usize + 1 }
                 }
-                _ => Form::Level { open: [false; 2] },
+                _ => Form::DIRECT,
             }
         });
         Self(forms.collect())
@@ -124,7 +131,7 @@ impl ActionMap {
     /// The same map, with every proposal in its action's own units.
     pub fn closed(&self) -> Self {
         let close = |&form| match form {
-            Form::Level { .. } => Form::Level { open: [false; 2] },
+            Form::Level { .. } => Form::DIRECT,
             options => options,
         };
         Self(self.0.iter().map(close).collect())
@@ -161,11 +168,18 @@ impl ActionMap {
         (0..self.0.len()).any(|action| self.is_level(action))
     }
 
+    /// Whether any level is a whole number.
+    pub fn rounds(&self, model: &Definition) -> bool {
+        (0..self.0.len())
+            .any(|index| self.is_level(index) && model.actions[index].kind == Kind::Whole)
+    }
+
     /// Settles the actions in the order of their declaration, as each may limit the later ones.
     pub fn decide(&self, now: Situation, wishes: &impl Wishes, mode: Mode) -> Decided {
         let feasibility = Feasibility::new(now, self);
         let (mut actions, mut picked, mut allowed) = (Vec::new(), Vec::new(), Vec::new());
-        let mut choices = self.choices().into_iter();
+        let (mut choices, mut proposed) =
+            (self.choices().into_iter(), vec![0.0.into(); self.0.len()]);
         for (index, form) in self.0.iter().enumerate() {
             actions.push(match *form {
                 Form::Options { first, count } => {
@@ -177,11 +191,13 @@ impl ActionMap {
                     first + best
                 }
                 Form::Level { open } => {
-                    settle(now, &actions, wishes.level(index, &picked), open, mode)
+                    let wish = wishes.level(index, &picked);
+                    proposed[index] = wish[0].repeat(now.model.actions[index].len);
+                    settle(now, &actions, wish, open, mode)
                 }
             });
         }
-        Decided { action: Expr::concat(actions), allowed, picked }
+        Decided { action: Expr::concat(actions), allowed, picked, proposed: Expr::concat(proposed) }
     }
 }
 

@@ -4,13 +4,20 @@ mod actions;
 mod contexts;
 mod feasibility;
 mod laws;
+mod outcomes;
 mod paths;
 mod shocks;
 
 pub use actions::{ActionMap, Decided, Form, Given, Mode, Wishes};
 pub use contexts::{Spread, draw_contexts};
-use costate_sdk::{Definition, Expr, graph::NodeId, model::Role, symbolic::inline};
+use costate_sdk::{
+    Definition, Expr,
+    graph::NodeId,
+    model::{Kind, Role},
+    symbolic::inline,
+};
 pub use laws::Standard;
+pub use outcomes::Expectation;
 pub use paths::{Paths, Walker};
 pub use shocks::Shocks;
 
@@ -169,6 +176,11 @@ impl<'a> Situation<'a> {
         let start = self.model.states[..index].iter().map(|state| state.len).sum();
         self.state.slice(start..start + self.model.states[index].len)
     }
+}
+
+/// For each element of the action vector, whether it is a whole number.
+pub fn whole_elements(model: &Definition) -> Vec<bool> {
+    model.actions.iter().flat_map(|action| vec![action.kind == Kind::Whole; action.len]).collect()
 }
 
 /// Cuts a vector as long as the action vector into the declared actions.

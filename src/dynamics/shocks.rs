@@ -35,6 +35,11 @@ impl Shocks {
         Self::sample(&model.noises, scope, 0, false)
     }
 
+    /// One draw that is independent of all [`pairs`](Self::pairs).
+    pub fn apart(model: &Definition, scope: &Scope) -> Self {
+        Self::sample(&model.noises, scope, DRAWS - 1, false)
+    }
+
     /// A quantizer's point: the standard variables of each noise, end to end.
     pub fn quantized(model: &Definition, point: impl FnOnce() -> Expr) -> Self {
         let lens = model.noises.iter().map(|noise| Standard::of(noise).1);

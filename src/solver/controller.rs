@@ -112,6 +112,18 @@ impl Controller {
         )
     }
 
+    /// The same weights, but with levels that make these `proposals` in every state.
+    pub fn proposing(&self, weights: &[f64], proposals: &[f64]) -> Vec<f64> {
+        let fixed = Scaling { center: proposals.into(), scale: vec![0.0; proposals.len()] };
+        let mut weights = weights.to_vec();
+        if let Some((leveller, outputs)) =
+            self.trainee(&fixed).0.first().filter(|_| self.map.has_levels())
+        {
+            leveller.set_output_scaling(&mut weights, outputs);
+        }
+        weights
+    }
+
     /// The decision of networks that see these `inputs`.
     pub fn decide_on(&self, inputs: Expr, now: Situation, nudge: Nudge, mode: Mode) -> Decided {
         let levels = self.leveller.as_ref().map(|network| {

@@ -12,7 +12,10 @@ use super::{
     Algorithm, Controller, Decider, Network, Settings, Shape, Skip, averse, features,
     methods::MOST_COLUMNS,
     plan::{self, Recipe},
-    tuning::{BATCH, FEWEST_JOINT_STEPS, JOINT_WORK, MOST_PAIRS, PASSES, SHARED_STATES},
+    tuning::{
+        BATCH, FEWEST_JOINT_STEPS, ITERATION_PASSES, ITERATION_STEPS, JOINT_WORK, MOST_PAIRS,
+        PASSES, SHARED_STATES, WINDOW,
+    },
 };
 use crate::{
     check::{Grid, possible_surveys},
@@ -74,7 +77,7 @@ impl<'a> Sizes<'a> {
         let activation = settings.activation;
         let shape = Shape { inputs, features: 0, widths, activation, skip: Skip::Linear, grids };
         let policy = Controller::new(model, map.clone(), &shape).weight_count();
-        let mut methods = plan::learners(model, settings, &map);
+        let mut methods = plan::learners(settings, &map, false);
         if settings.algorithm == Algorithm::Auto {
             let is_small = JOINT_WORK / policy / model.horizon >= FEWEST_JOINT_STEPS;
             methods.extend(is_small.then_some(Recipe::Joint));
@@ -112,10 +115,14 @@ impl<'a> Sizes<'a> {
         let row = 11.0 * self.width + (2 * records + 2 * observed_width(self.model)) as f64;
         let at_one_date = self.states * (row + 12.0 * options as f64);
         let paths = self.settings.risk.map_or(MOST_PAIRS, averse::path_count) as f64;
-        // Two shared learners keep their own states, and a rule's are copied to be imitated.
+        // The two learners of one network keep their own states, and a rule's are copied to be imitated.
         let shared = (256.0 * self.dates).max(SHARED_STATES as f64).min(self.dates * self.states);
         let examples = SHARED_STATES as f64 * (self.width + MOST_COLUMNS as f64);
-        kept + self.with(Recipe::Shared, 2.0 * shared * self.width + 2.0 * examples)
+        let most = BATCH * (ITERATION_STEPS[0] << (ITERATION_PASSES - 1)) / ITERATION_STEPS[1];
+        let walked =
+            (WINDOW * self.settings.batch.unwrap_or(most)) as f64 * (8.0 + 5.0 * self.width);
+        kept + self.with(Recipe::Shared, shared * self.width + 2.0 * examples)
+            + self.with(Recipe::ActorCritic, shared * self.width + walked)
             + at_one_date
             + 4.0 * paths * self.width
     }
@@ -126,6 +133,7 @@ impl<'a> Sizes<'a> {
         let shards = (self.batch / TILE).ceil().min(MOST_SHARDS);
         let policies = 4.0
             + self.with(Recipe::Shared, 2.0)
+            + self.with(Recipe::ActorCritic, 2.0)
             + self.with(Recipe::Nncontpi, 2.0)
             + self.with(Recipe::Joint, 8.0 + shards)
             // The policy for the mean, the best round, and the start that is made of it.
@@ -175,7 +183,8 @@ impl<'a> Sizes<'a> {
     /// inlines the requirements, once for each way to complete the later choices.
     fn nodes(&self) -> f64 {
         let graph = &self.model.graph;
-        let inlined = 64.0 + self.with(Recipe::HybridLaterq, 4096.0);
+        let inlined =
+            64.0 + self.with(Recipe::ActorCritic, 64.0) + self.with(Recipe::HybridLaterq, 4096.0);
         let needed = graph.needed_by(self.model.requirements.iter().map(|rule| rule.met));
         let in_requirements = needed.into_iter().filter(|&is_needed| is_needed).count();
         let tries = self.map.option_count() * self.map.choices().len();

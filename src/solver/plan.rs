@@ -4,11 +4,11 @@ use costate_sdk::Definition;
 
 use super::{
     Algorithm, Settings, Shape, Skip,
-    tuning::{BATCH, FEW_INPUTS, FIRST_REACH, PASSES, PRICED_STATES, SHARED_STATES, STATE_BUDGET},
+    tuning::{BATCH, FEW_INPUTS, PASSES, PRICED_STATES, SHARED_STATES, STATE_BUDGET},
 };
 use crate::{
     Error, Result,
-    check::{Report, Survey, Timing},
+    check::{Jump, Report, Survey, Timing},
     dynamics::{ActionMap, observed_width, state_width},
     engine::Precision,
 };
@@ -39,12 +39,17 @@ pub enum Recipe {
     Joint,
     Shared,
     SharedDiscounted,
+    SharedRounded,
+    ActorCritic,
 }
 
 impl Recipe {
     /// Whether it trains one network for all dates.
     pub fn is_shared(self) -> bool {
-        matches!(self, Self::Shared | Self::SharedDiscounted)
+        matches!(
+            self,
+            Self::Shared | Self::SharedRounded | Self::SharedDiscounted | Self::ActorCritic
+        )
     }
 }
 
@@ -53,9 +58,12 @@ impl Plan {
     pub fn new(model: &Definition, settings: &Settings, report: Report) -> Result<Self> {
         let Report { obstacle, jumps, survey, precision, .. } = report;
         obstacle.map_or(Ok(()), Err)?;
-        if let (Algorithm::Nncontpi | Algorithm::Joint, Some(jump)) =
-            (settings.algorithm, jumps.first())
-        {
+        let is_unseen = |jump: &&Jump| match settings.algorithm {
+            Algorithm::Auto => false,
+            Algorithm::HybridNow | Algorithm::HybridLaterq => jump.timing == Timing::Immediate,
+            Algorithm::Nncontpi | Algorithm::Joint => true,
+        };
+        if let Some(jump) = jumps.iter().find(is_unseen) {
             return Err(Error::Unsupported(jump.message.clone()));
         }
         let has_choices = survey.map.option_count() > 0;
@@ -69,7 +77,7 @@ impl Plan {
         let fan_in = widths.iter().copied().fold(observed_width(model).max(32), usize::max);
         let rate = settings.optimizer.rate() * 32.0 / fan_in as f64;
         Ok(Self {
-            learners: learners(model, settings, &survey.map),
+            learners: learners(settings, &survey.map, survey.is_convex),
             settings: settings.clone(),
             states: states_per_date(model, &survey.map),
             survey,
@@ -130,16 +138,16 @@ pub fn states_per_date(model: &Definition, map: &ActionMap) -> usize {
     (wanted.min(affordable) / 256).max(1) * 256
 }
 
-/// A named algorithm runs alone. `auto` races the shared network, if there is a level for a path's
-/// gradient to move, with Hybrid-Now, which accepts every model.
-pub fn learners(model: &Definition, settings: &Settings, map: &ActionMap) -> Vec<Recipe> {
+/// A named algorithm runs alone. `auto` races Hybrid-Now with the shared network, if there is a level
+/// for a path's gradient to move, and with the actor-critic, unless that gradient sees everything.
+pub fn learners(settings: &Settings, map: &ActionMap, is_convex: bool) -> Vec<Recipe> {
     match settings.algorithm {
-        Algorithm::Auto if map.has_levels() => {
-            // On fewer dates a discount would change too little to be worth a second learner.
-            let discounted = (model.horizon > 3 * FIRST_REACH).then_some(Recipe::SharedDiscounted);
-            [Recipe::Shared].into_iter().chain(discounted).chain([Recipe::HybridNow]).collect()
+        Algorithm::Auto => {
+            let shared = map.has_levels().then_some(Recipe::Shared);
+            let actor_critic = (!is_convex).then_some(Recipe::ActorCritic);
+            [shared, actor_critic, Some(Recipe::HybridNow)].into_iter().flatten().collect()
         }
-        Algorithm::Auto | Algorithm::HybridNow => vec![Recipe::HybridNow],
+        Algorithm::HybridNow => vec![Recipe::HybridNow],
         Algorithm::Nncontpi => vec![Recipe::Nncontpi],
         Algorithm::HybridLaterq => vec![Recipe::HybridLaterq],
         Algorithm::Joint => vec![Recipe::Joint],

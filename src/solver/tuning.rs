@@ -13,7 +13,7 @@ pub const VALUE_TIME: f64 = 0.2;
 pub const PASS_TIME: f64 = 0.85;
 /// The share that each preparation may use: the search for a constant, and the imitation of a rule.
 pub const PREPARATION_TIME: f64 = 0.25;
-/// Unless the user asks for more, `auto` begins no pass that takes a learner past this work.
+/// Unless the user asks for more, `auto` begins no pass that takes training past this work.
 pub const MOST_WORK: f64 = 3e12;
 /// The numbers that all dates' training states may take together: 720 MB.
 pub const STATE_BUDGET: usize = 90_000_000;
@@ -31,8 +31,14 @@ pub const TOLERANCE: f64 = 3e-3;
 /// The tolerance stays within these shares of the gain over the best baseline, as the cost itself
 /// may be near zero, or mostly a constant.
 pub const TOLERANCE_OF_GAIN: [f64; 2] = [1e-5, 5e-3];
+/// It is at least this share of the cost's deviation, beside which no user could see a smaller gain.
+pub const TOLERANCE_OF_SPREAD: f64 = 5e-4;
 /// After one pass, a learner may yet gain this share of what that pass did, or of the cost.
 pub const FIRST_PROSPECT: f64 = 0.03;
+/// While it trails, the actor-critic may do this share of the others' work.
+pub const CHALLENGER_SHARE: f64 = 0.2;
+/// A last pass of NNContPI may take this share of all the work before it.
+pub const FINISHER_SHARE: f64 = 0.25;
 /// A difference under this share of what an ordinary action changes is a tie, however sure it is.
 pub const NEGLIGIBLE: f64 = 1e-3;
 /// The states per date, and the steps per network, of a backward method's trial pass.
@@ -66,8 +72,10 @@ pub const PASS_DECAY: f64 = 0.7;
 pub const SETBACK_DECAY: f64 = 0.3;
 /// The noise on its levels, in their own scale. It lets a gradient see a kink or a bound nearby.
 pub const LEVEL_NOISE: f64 = 0.3;
-/// The dates that its discounted gradient first reaches back over. They double at each pass.
-pub const FIRST_REACH: usize = 10;
+/// To refine a policy, it goes on as if it had taken this many passes. A discounted gradient
+/// keeps this share for each date that it goes back.
+pub const REFINING_AGE: usize = 4;
+pub const GRADIENT_DISCOUNT: f64 = 0.96;
 /// A choice is credited with each later cost, times this for each date between them. Longer credit
 /// drowns in noise, and shorter credit puts every fixed cost off.
 pub const CREDIT_DECAY: f64 = 0.9;
@@ -77,6 +85,37 @@ pub const TEMPERATURE: f64 = 2.0;
 pub const GRADIENT_CLIP: f64 = 3.0;
 /// The training states of all dates together, from which its late paths start.
 pub const SHARED_STATES: usize = 32_768;
+
+// The actor-critic
+
+/// The steps of its first pass, and the most of any. Each has twice the work of the one before.
+pub const ITERATION_STEPS: [usize; 2] = [250, 4000];
+/// Its most passes. The last has 4,096 walkers, whose steps must all be held in memory.
+pub const ITERATION_PASSES: usize = 9;
+/// What is left of its peak rate, its exploration and its widest perturbation after each pass. Every
+/// pass must still be able to move a boundary, so this is slower than [`PASS_DECAY`].
+pub const ITERATION_DECAY: f64 = 0.85;
+/// The share of its first pass in which the policy waits for the critic.
+pub const WARM_UP: f64 = 0.4;
+/// The steps that are simulated with one policy, and the gradient steps that are then taken on them.
+pub const WINDOW: usize = 16;
+/// The λ of its returns. Their reach is about that window.
+pub const TRACE_DECAY: f64 = 0.93;
+/// The most steps of one walker, and the share of walkers that begin at date 0.
+pub const LONGEST_WALK: usize = 128;
+pub const FROM_THE_START: f64 = 0.5;
+/// The width of the levels' perturbation as its first pass begins and ends, in their own scale. A wide
+/// one sees past a dip, and a narrow one finds the best point beside a jump.
+pub const PERTURBATION: [f64; 2] = [1.0, 0.2];
+/// The same where a path's gradient will refine the result, so that only the strategy matters.
+pub const COARSE_PERTURBATION: [f64; 2] = [2.5, 1.0];
+/// The share of the slope at a bound that draws back a proposal from far beyond it. That slope is
+/// noisy, and all of it would hold every proposal close to its bound.
+pub const RETURN_PULL: f64 = 0.2;
+/// The share of samples whose levels are trained under an option that the policy does not pick.
+pub const UNDER_RIVALS: f64 = 0.25;
+/// In a model with no noise, a critic's error counts as its size above this many deviations.
+pub const CLIFF_ERROR: f64 = 0.03;
 
 // The networks of each date
 
@@ -97,6 +136,10 @@ pub const FEWEST_JOINT_STEPS: usize = 64;
 pub const SHORT_HORIZON: usize = 16;
 /// The most that a short horizon, or many choices, multiply a first round by.
 pub const MOST_EFFORT: usize = 4;
+/// The fixed proposals that each state prices, where a descent may be trapped. The policy is fitted to
+/// them if they gain this share of the spread of its costs.
+pub const CANDIDATES: usize = 11;
+pub const LEAST_FIND: f64 = 5e-4;
 /// One sample's gradient may be this many times the spread of the loss.
 pub const GRADIENT_LIMIT: f64 = 100.0;
 
@@ -120,9 +163,12 @@ pub const OFFSET_LIFE: usize = 24;
 /// The most that a level's scale shrinks by in one pass. A poor policy's spread says little.
 pub const FASTEST_RESCALING: f64 = 4.0;
 
-// The value that is served
+// Values
 
-/// The states of all dates that it is fitted on, and the fewest of each date.
+/// In a target, a value counts only up to this many deviations. A network's guess at one rare state,
+/// far from all that it saw, would otherwise swamp every mean before it.
+pub const VALUE_REACH: f64 = 30.0;
+/// The states of all dates that the served value is fitted on, and the fewest of each date.
 pub const VALUE_STATES: [usize; 2] = [1 << 18, 2048];
 /// A date's fit starts from the next date's, which on a long horizon is close. So its first round has
 /// at most the first number over the horizon squared in steps, and at least the second.

@@ -104,4 +104,10 @@ impl Scaling {
     pub fn identity(len: usize) -> Self {
         Self { center: vec![0.0; len], scale: vec![1.0; len] }
     }
+
+    /// Takes the mean of this scaling and another.
+    pub fn move_halfway_to(&mut self, other: &Self) {
+        let own = self.center.iter_mut().chain(&mut self.scale);
+        own.zip(other.center.iter().chain(&other.scale)).for_each(|(a, b)| *a = a.midpoint(*b));
+    }
 }

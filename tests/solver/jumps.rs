@@ -11,7 +11,7 @@ use crate::{
     NAMED, act, assert_near, define,
     exact::{backward, expect, least, poisson},
     methods::{Method, test_hybrids, test_methods},
-    solve, try_solve, using,
+    solve, try_solve, using, value,
 };
 
 test_methods!(a_switch_decides_a_fixed_cost, a_whole_order_sees_its_fixed_cost);
@@ -42,17 +42,20 @@ fn inventory_optimum() -> f64 {
 }
 
 #[test]
-fn a_fixed_cost_on_a_level_is_refused_at_its_line() {
+fn a_fixed_cost_on_a_level_is_learnt_by_auto_and_refused_by_the_others_at_its_line() {
     let model = inventory(|m| {
         let amount = m.action("order", 0.0..=20.0);
         [amount, amount.gt(0.0).select(FIXED_COST, 0.0)]
     });
     let place = format!("jumps.rs:{}", line!() - 2);
-    for algorithm in NAMED.into_iter().chain([Algorithm::Auto, Algorithm::Joint]) {
+    for algorithm in NAMED.into_iter().chain([Algorithm::Joint]) {
         let error = try_solve(&model, &using(algorithm)).unwrap_err();
-        let says_all = |m: &str| ["`order`", &place, "`switch`"].iter().all(|s| m.contains(s));
+        let says_all = |m: &str| ["`order`", &place, "auto"].iter().all(|s| m.contains(s));
         assert!(matches!(&error, Error::Unsupported(message) if says_all(message)), "{error}");
     }
+    let policy = solve(&model, &using(Algorithm::Auto));
+    assert_near(value(&policy, 200_000).mean, inventory_optimum(), 0.01 * inventory_optimum());
+    assert_eq!(act(&policy, 1, &[7.0]), [0.0]);
 }
 
 fn a_switch_decides_a_fixed_cost(method: Method) {
@@ -184,6 +187,11 @@ fn what_is_continuous_in_the_levels_is_not_a_jump() {
         |m, [x, a, _]| m.at_least("floor", a, x, 5.0),
         |m, [x, ..]| m.reward(m.whole("b", (0.0, x.abs()))),
         |m, [_, a, _]| m.reward(m.shares("b", 2, a).at(0)),
+        |m, [x, ..]| {
+            let room = m.switch("truck") * x.abs();
+            let first = m.whole("b", (0.0, room));
+            m.reward(first + m.whole("c", (0.0, room - first)));
+        },
         |m, [_, a, _]| m.cost((a - 1.0).gt(0.0).select((a - 1.0).sqrt(), 0.0)),
     ];
     assert_timings(&[], additions);

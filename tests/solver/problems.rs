@@ -55,10 +55,32 @@ fn a_budget_is_kept_for_a_late_season() {
 }
 
 #[test]
-fn a_discounted_gradient_swings_a_pendulum_up() {
-    // The undiscounted one ends near 1,000.
-    let policy = reach("pendulum", &Settings { passes: Some(1), ..Settings::default() }, 155.0);
-    assert_eq!(policy.provenance.algorithm, "shared-discounted");
+fn policy_iteration_swings_a_pendulum_up() {
+    // A path's gradient ends near 500.
+    let policy = reach("pendulum", &Settings { passes: Some(1), ..Settings::default() }, 160.0);
+    assert!(policy.provenance.algorithm.contains("actor-critic"));
+}
+
+#[test]
+fn a_price_sets_the_chance_of_a_sale() {
+    reach("pricing", &Settings { passes: Some(1), ..Settings::default() }, 8.62);
+}
+
+#[test]
+fn a_search_crosses_a_rise_in_the_cost_of_a_step() {
+    // Descent alone ends at 4.88 or more.
+    reach("feed_in", &Settings { passes: Some(1), ..using(Algorithm::HybridNow) }, 4.6);
+}
+
+#[test]
+fn with_no_noise_exploration_keeps_the_paths_that_save_their_starts() {
+    reach("pump", &Settings { passes: Some(1), ..using(Algorithm::HybridNow) }, 2.29);
+}
+
+#[test]
+#[ignore = "slow"]
+fn random_feedback_finds_a_goal_that_idle_paths_never_reach() {
+    reach("acrobot", &Settings::default(), 69.0);
 }
 
 #[test]

@@ -29,7 +29,7 @@ pub struct Jump {
 /// Where a jump lies.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Timing {
-    /// In the step that takes the action. No method here sees it.
+    /// In the step that takes the action. Only the actor-critic sees it.
     Immediate,
     /// In a later step, through the state. A value network is fitted across it, so the hybrid
     /// methods see it.
@@ -132,9 +132,8 @@ fn message(model: &Definition, actions: &[usize], node: NodeId, timing: Timing) 
     );
     match timing {
         Timing::Immediate => format!(
-            "{found}. Gradients cannot see a jump, so training would give a poor policy. Decide \
-             the jump with a `switch` that sets the action's bounds, as for a fixed cost; or test \
-             the state at the next date, where a value network sees it; or smooth it with `sigmoid`"
+            "{found}. Gradients cannot see a jump, and of the algorithms only auto does without \
+             them. For another, decide the jump with a `switch` that sets the action's bounds"
         ),
         Timing::Later | Timing::Terminal => format!(
             "{found}, by way of the state. Simulated paths carry no gradient across it, but a value \

@@ -10,7 +10,7 @@ use std::collections::BTreeSet;
 use costate_sdk::{
     Definition,
     graph::{NodeId, Op},
-    model::{Law, Role},
+    model::{Law, Requirement, Role},
 };
 
 use super::{
@@ -49,11 +49,13 @@ impl<'a> Search<'a> {
         timing: Timing,
         moves: &'a dyn Fn(Role) -> bool,
     ) -> Self {
-        let limits_a_choice = |met: &NodeId| {
-            model
-                .inputs_of([*met])
-                .iter()
-                .any(|role| matches!(*role, Role::Action(i) if !map.is_level(i)))
+        // Levels stand still while the state moves, so bounds that they use up may seem to cross.
+        let limits_a_choice = |rule: &&Requirement| {
+            let inputs = model.inputs_of([rule.met]);
+            let uses = |level| {
+                inputs.iter().any(|it| matches!(*it, Role::Action(i) if map.is_level(i) == level))
+            };
+            uses(false) && !(rule.of_bounds && timing == Timing::Later && uses(true))
         };
         let mut results = vec![model.terminal_cost];
         if timing != Timing::Terminal {
@@ -65,7 +67,7 @@ impl<'a> Search<'a> {
                 .chain(model.stop)
                 .collect();
             results.extend(model.constraints.iter().map(|constraint| constraint.penalty));
-            results.extend(model.requirements.iter().map(|r| r.met).filter(limits_a_choice));
+            results.extend(model.requirements.iter().filter(limits_a_choice).map(|r| r.met));
             results.extend(model.actions.iter().flat_map(|action| [action.low, action.high]));
             results.extend(model.noises.iter().flat_map(|noise| noise.law.parameters()));
         }

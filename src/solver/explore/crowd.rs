@@ -1,5 +1,7 @@
 //! Keeps the training states from piling up in one place.
 
+use std::collections::HashSet;
+
 use crate::statistics::Samples;
 
 /// A state is crowded if it holds more than one path in this many.
@@ -22,4 +24,15 @@ pub fn thin_crowd(states: &mut Samples, earlier: &Samples) {
     let elsewhere = earlier.rows().filter(|&state| state != crowded).cycle();
     let crowd = states.rows_mut().filter(|state| *state == crowded);
     crowd.step_by(2).zip(elsewhere).for_each(|(state, other)| state.copy_from_slice(other));
+}
+
+/// With no noise, copies of a state teach nothing, while the few paths that saved a resource die out.
+/// So every other copy is moved to one of the distinct states, in turn.
+pub fn spread_copies(states: &mut Samples) {
+    let (all, mut seen) = (states.clone(), HashSet::new());
+    let is_new: Vec<bool> =
+        all.rows().map(|row| seen.insert(bytemuck::cast_slice::<_, u64>(row))).collect();
+    let distinct = all.rows().zip(&is_new).filter(|it| *it.1).cycle();
+    let copies = states.rows_mut().zip(&is_new).filter(|it| !it.1).step_by(2);
+    copies.zip(distinct).for_each(|((copy, _), (other, _))| copy.copy_from_slice(other));
 }

@@ -3,7 +3,7 @@
 use super::Explorer;
 use crate::{
     Result,
-    dynamics::Form,
+    dynamics::{Form, whole_elements},
     solver::tuning::FASTEST_RESCALING,
     statistics::{Moments, Samples},
     stepwise::Records,
@@ -27,9 +27,12 @@ impl Explorer<'_> {
 
     /// Scales each level by its spread under `policy`, but lets it shrink only so fast.
     pub(super) fn rescale_actions(&mut self, policy: &[Vec<f64>]) -> Result<()> {
+        let is_whole = whole_elements(self.job.model);
         for (i, taken) in self.levels_taken(policy, self.count.min(1024))? {
             self.actions.center[i] = taken.mean();
-            let least = LEAST_SCALE * self.job.plan.survey.actions.scale[i];
+            // On a scale under one, a whole number's neighbours would never be tried.
+            let first = self.job.plan.survey.actions.scale[i];
+            let least = if is_whole[i] { 1.0 } else { LEAST_SCALE * first };
             self.actions.scale[i] =
                 taken.std_dev().max(self.actions.scale[i] / FASTEST_RESCALING).max(least);
         }
@@ -51,12 +54,11 @@ impl Explorer<'_> {
             taken.iter_mut().enumerate().for_each(|(i, all)| *all = all.merge(actions.column(i)));
             Ok(())
         })?;
-        let is_direct = |form| form == Form::Level { open: [false; 2] };
         Ok(taken
             .into_iter()
             .enumerate()
             .zip(map.by_element(model))
-            .filter_map(|(it, form)| is_direct(form).then_some(it))
+            .filter_map(|(it, form)| (form == Form::DIRECT).then_some(it))
             .collect())
     }
 

@@ -7,7 +7,7 @@ mod crowd;
 mod follow;
 mod offers;
 
-use crowd::thin_crowd;
+use crowd::{spread_copies, thin_crowd};
 use offers::Offers;
 
 use super::{
@@ -60,6 +60,11 @@ impl<'a> Explorer<'a> {
         })
     }
 
+    /// The same, with whole numbers rounded on its paths as they are in use.
+    pub fn exact(self, decider: &dyn Decider) -> Result<Self> {
+        Ok(Self { stepper: stepper(self.job, decider, Mode::Exact)?, ..self })
+    }
+
     /// Weights that propose the center of each level and favour no option, in every state.
     pub fn idle_policy(&self) -> Result<Vec<f64>> {
         let inputs = self.job.input_scaling(0, &self.starts(64)?)?;
@@ -94,6 +99,9 @@ impl<'a> Explorer<'a> {
             let mut own = records.feasible_states();
             states = records.survivors()?;
             thin_crowd(&mut states, &own);
+            if self.job.model.noises.is_empty() {
+                spread_copies(&mut states);
+            }
             match self.states.get_mut(date) {
                 Some(earlier) => {
                     let slots = own.rows_mut().skip(1).step_by(keep_every);

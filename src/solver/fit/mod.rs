@@ -139,7 +139,7 @@ impl<'a> Objective<'a> {
         let job = self.job;
         let spread = match self.subject {
             Subject::Levels | Subject::AllLevels => best.finite().scale(job.plan.precision),
-            Subject::Scores | Subject::Value | Subject::ServedValue => 1.0,
+            _ => 1.0,
         };
         self.gradient.set_weights(LIMIT, 0, &[GRADIENT_LIMIT * spread])?;
         let (steps, first_rate) = self.subject.first_round(job, task.is_cold, best.weights.len());

@@ -16,6 +16,8 @@ pub enum Subject {
     Levels,
     /// Every date's levels, to the total cost.
     AllLevels,
+    /// One date's proposals, to given ones, with an error of order one.
+    Proposals,
     /// One date's scores, to a regret of order one.
     Scores,
     /// A value network, to an error in units of its target's spread.
@@ -39,6 +41,7 @@ impl Subject {
         let steps = match self {
             Self::AllLevels => return (joint, if is_cold { rate } else { rate / 4.0 }),
             Self::Levels => 96,
+            Self::Proposals => 256,
             Self::Scores => 128 * choices,
             // A full rate would shake off more precision than a short round wins back.
             Self::ServedValue if !is_cold => {
@@ -63,7 +66,7 @@ impl Subject {
         match self {
             Self::Levels => 1e-4 * spread,
             Self::AllLevels => 2e-3 * spread,
-            Self::Scores => 0.25 * best.finite().mean() + 1e-3,
+            Self::Scores | Self::Proposals => 0.25 * best.finite().mean() + 1e-3,
             Self::Value | Self::ServedValue => 0.2 * best.finite().mean() + floor,
         }
     }

@@ -3,7 +3,7 @@
 //! The hybrids' networks will not do. They know an earlier policy, count penalties, and skip date
 //! 0. So one more backward pass, which moves no policy, refits them to what is really paid.
 
-use costate_sdk::{Definition, Expr, model::Kind};
+use costate_sdk::{Definition, Expr};
 
 use super::{Later, ValueNetwork, hybrid::LATER, hybrid_now::TARGET_DRAWS, value::Regression};
 use crate::{
@@ -13,13 +13,12 @@ use crate::{
     engine::{Launch, Runner},
     policy::{Value, Weights},
     program::{Builder, Scope, TRAINED},
-    solver::{Decider, Network, Skip, budget::Metered, explore::Explorer, fit::Subject, job::Job},
+    solver::{
+        Decider, Network, Skip, budget::Metered, explore::Explorer, fit::Subject, job::Job,
+        tuning::VALUE_REACH,
+    },
     statistics::{Moments, Samples},
 };
-
-/// While earlier dates are fitted, an estimate counts only up to this many deviations. A network's
-/// guess at one rare state far from all that it saw would otherwise swamp every mean before it.
-const REACH: f64 = 30.0;
 
 /// The value of following `policy`, fitted on the explorer's states.
 ///
@@ -36,7 +35,7 @@ pub fn appraise(
     let (hybrids, lots) = (Network::new(&shape, 1, 0), shape.served().grids);
     let mut values = Regression::new(job, Subject::ServedValue, has_true_slopes(job))?;
     // Nothing flees from a finished policy's value, so it needs no fence.
-    let network = ValueNetwork { fence: None, reach: REACH, ..values.network.clone() };
+    let network = ValueNetwork { fence: None, reach: VALUE_REACH, ..values.network.clone() };
     for start in job.values.borrow_mut().iter_mut().flatten() {
         *start = network.network.adopt(&hybrids, start);
     }
@@ -79,11 +78,10 @@ pub fn appraise(
 /// loses when a requirement forbids an option or a lot no longer fits.
 fn has_true_slopes(job: &Job) -> bool {
     let (model, survey) = (job.model, &job.plan.survey);
-    let is_rounded = |index| survey.map.is_level(index) && model.actions[index].kind == Kind::Whole;
     let chooses_freely =
         model.requirements.is_empty() && !survey.grids.iter().any(|grid| grid.lot.is_some());
     survey.is_smooth
-        && !(0..model.actions.len()).any(is_rounded)
+        && !survey.map.rounds(model)
         && (survey.map.option_count() == 0 || chooses_freely)
 }
 

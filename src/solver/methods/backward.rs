@@ -3,6 +3,7 @@
 use super::{
     Method, Pass, Round,
     choices::{Chooser, Steering},
+    search::Search,
 };
 use crate::{
     Result,
@@ -13,12 +14,16 @@ pub struct Backward<'a> {
     job: &'a Job<'a>,
     method: Box<dyn Method<'a> + 'a>,
     chooser: Option<Chooser<'a>>,
+    /// If a descent may be trapped.
+    search: Option<Search<'a>>,
 }
 
 impl<'a> Backward<'a> {
     pub(super) fn new(job: &'a Job<'a>, method: Box<dyn Method<'a> + 'a>) -> Result<Self> {
         let chooser = (job.plan.survey.map.option_count() > 0).then(|| Chooser::new(job));
-        Ok(Self { job, method, chooser: chooser.transpose()? })
+        let search = (job.plan.survey.map.has_levels() && !job.plan.survey.is_convex)
+            .then(|| Search::new(job));
+        Ok(Self { job, method, chooser: chooser.transpose()?, search: search.transpose()? })
     }
 
     /// Trains the levels and then the choices, and returns the weights with their mean cost.
@@ -45,7 +50,11 @@ impl<'a> Backward<'a> {
         if job.plan.survey.map.has_levels() {
             let (objective, dates) = self.method.level_objective(date)?;
             let inputs = &Steering::new(job).varied(date, states);
-            let best = objective.minimise(&Task { trainee, dates, inputs, starts, is_cold })?;
+            let task = &Task { trainee, dates, inputs, starts, is_cold };
+            let mut best = objective.minimise(task)?;
+            if let Some(search) = &mut self.search {
+                best = search.improve(objective, task, best)?;
+            }
             (cost, starts) = (best.finite().mean(), vec![best.weights]);
         }
         let Some(chooser) = &mut self.chooser else { return Ok((starts.swap_remove(0), cost)) };

@@ -10,6 +10,7 @@ mod joint;
 mod later_q;
 mod nncontpi;
 mod quantizer;
+mod search;
 mod shared;
 mod staggered;
 mod value;
@@ -23,7 +24,7 @@ use hybrid_now::HybridNow;
 use joint::Joint;
 use later_q::LaterQ;
 use nncontpi::NnContPi;
-use shared::Shared;
+use shared::{ActorCritic, Gradient, Shared};
 pub use shared::{MOST_COLUMNS, imitate};
 pub use value::ValueNetwork;
 
@@ -49,17 +50,18 @@ pub struct Round {
     /// The earlier passes that were kept, and those that did harm and were undone.
     pub kept: usize,
     pub undone: usize,
-    /// How many had been kept when the first was undone.
-    pub first_setback: Option<usize>,
     /// The passes that a warm start stands for.
     pub inherited: usize,
 }
 
 /// Loads the programs of a recipe.
 pub fn load<'a>(job: &'a Job<'a>, recipe: Recipe) -> Result<Box<dyn Pass + 'a>> {
+    let shared = |gradient| Ok(Box::new(Shared::new(job, gradient)?) as _);
     let method: Box<dyn Method> = match recipe {
-        Recipe::Shared => return Ok(Box::new(Shared::new(job, false)?)),
-        Recipe::SharedDiscounted => return Ok(Box::new(Shared::new(job, true)?)),
+        Recipe::Shared => return shared(Gradient::Relaxed),
+        Recipe::SharedDiscounted => return shared(Gradient::Discounted),
+        Recipe::SharedRounded => return shared(Gradient::StraightThrough),
+        Recipe::ActorCritic => return Ok(Box::new(ActorCritic::new(job)?)),
         Recipe::Joint => return Ok(Box::new(Joint::new(job)?)),
         Recipe::Nncontpi => Box::new(NnContPi::new(job)?),
         Recipe::HybridNow => Box::new(HybridNow::new(job)?),

@@ -37,8 +37,15 @@ impl Network {
     /// Sets the scaling, and leaves the function of standardised inputs as it is.
     pub fn set_scaling(&self, weights: &mut [f64], inputs: &Scaling, outputs: &Scaling) {
         let inverse: Vec<f64> = inputs.scale.iter().map(|scale| 1.0 / scale).collect();
-        let header = [&inputs.center[..], &inverse, &outputs.center, &outputs.scale].concat();
+        let header = [&inputs.center[..], &inverse].concat();
         weights[self.span.start..][..header.len()].copy_from_slice(&header);
+        self.set_output_scaling(weights, outputs);
+    }
+
+    /// The same for the outputs alone.
+    pub fn set_output_scaling(&self, weights: &mut [f64], outputs: &Scaling) {
+        let header = [&outputs.center[..], &outputs.scale].concat();
+        weights[self.span.start + 2 * self.shape.inputs..][..header.len()].copy_from_slice(&header);
     }
 
     /// Sets the scaling, and leaves the function of the model's own units as it is.

@@ -11,7 +11,10 @@ use crate::{
         job::Job,
         methods::{self, Pass, Round},
         plan::Recipe,
-        tuning::{ASSURED_PASSES, MOST_WORK, PASSES, TRIAL_STATES, TRIAL_STEPS},
+        tuning::{
+            ASSURED_PASSES, ITERATION_PASSES, MOST_WORK, PASSES, REFINING_AGE, TRIAL_STATES,
+            TRIAL_STEPS,
+        },
         validation::Scorer,
     },
     statistics::{Moments, Scaling},
@@ -26,14 +29,13 @@ pub struct Entrant<'a> {
     /// The method's programs, once it has had a pass.
     pass: Option<Box<dyn Pass + 'a>>,
     pub explorer: Explorer<'a>,
+    seed: Option<Weights>,
     /// There is none until it has finished a pass, unless it was given a start.
     pub best: Option<Candidate<Weights>>,
     /// What that policy came from, in order.
     pub lineage: Vec<String>,
     pub standing: Standing,
     round: Round,
-    /// The work of all its passes.
-    work: f64,
     /// Why its last pass ended.
     pub stop: Stop,
 }
@@ -41,27 +43,20 @@ pub struct Entrant<'a> {
 impl<'a> Entrant<'a> {
     /// One that starts from the constant action at the center of `actions`.
     pub fn new(job: &'a Job<'a>, method: Recipe, actions: &Scaling) -> Result<Self> {
-        let asked = job.plan.settings.passes;
-        // The shared network's first two passes are about the work of one backward pass.
-        let most =
-            if job.leaves_precision_to_joint() { ASSURED_PASSES + 1 } else { MOST_SHARED_PASSES };
-        let (passes, delay) = match method.is_shared() {
-            true => ([2, asked.map_or(most, |it| MOST_SHARED_PASSES.min(it + 2))], 0),
-            false => ([asked.unwrap_or(PASSES); 2], 2),
-        };
-        // With choices its first pass does not see the date.
-        let unjudged =
-            1 + usize::from(method.is_shared() && job.plan.survey.map.option_count() > 0);
+        let mut explorer = Explorer::new(job, job.controller, actions.clone())?;
+        if method == Recipe::ActorCritic {
+            explorer = explorer.exact(job.controller)?;
+        }
         Ok(Self {
             job,
             method,
             pass: None,
-            explorer: Explorer::new(job, job.controller, actions.clone())?,
+            explorer,
+            seed: None,
             best: None,
             lineage: Vec::new(),
-            standing: Standing { passes, unjudged, delay, ..Standing::default() },
+            standing: first_standing(job, method),
             round: Round { is_first: true, ..Round::default() },
-            work: 0.0,
             stop: Stop::Converged,
         })
     }
@@ -72,12 +67,17 @@ impl<'a> Entrant<'a> {
 
     /// Whether any pass has got to its end, even if its start then proved better.
     pub fn has_trained(&self) -> bool {
-        self.work > 0.0
+        self.standing.work > 0.0
     }
 
     /// Gives it a trained policy to improve on.
     pub fn start_from(&mut self, start: Candidate<Weights>, name: &str) {
         (self.best, self.lineage, self.round.is_first) = (Some(start), vec![name.into()], false);
+    }
+
+    /// Gives its first pass a policy to set out from, which that pass need not beat.
+    pub fn seed(&mut self, weights: Weights, lineage: Vec<String>) {
+        (self.seed, self.lineage, self.round.is_first) = (Some(weights), lineage, false);
     }
 
     /// Takes up an earlier training, which spares it the early passes.
@@ -89,10 +89,18 @@ impl<'a> Entrant<'a> {
         self.round.inherited = PASSES.saturating_sub(self.standing.passes[0]);
     }
 
-    /// Goes on from its best policy by one pass of another method.
+    /// Goes on from its best policy by another method, which only refines it.
     pub fn switch_to(&mut self, method: Recipe) {
-        (self.method, self.pass, self.round) = (method, None, Round::default());
-        self.standing = Standing { passes: [1; 2], ..Standing::default() };
+        let (inherited, passes) = match method {
+            _ if method.is_shared() => {
+                (REFINING_AGE, [2, first_standing(self.job, Recipe::Shared).passes[1]])
+            }
+            Recipe::Joint => (0, [1, PASSES]),
+            _ => (0, [1; 2]),
+        };
+        (self.method, self.pass, self.round) =
+            (method, None, Round { inherited, ..Round::default() });
+        self.standing = Standing { passes, work: self.standing.work, ..Standing::default() };
     }
 
     /// What its next pass is called.
@@ -120,8 +128,9 @@ impl<'a> Entrant<'a> {
         is_trial: bool,
     ) -> Result<()> {
         let (job, began) = (self.job, self.job.budget.work());
-        let mut weights = match &self.best {
-            Some(best) => best.weights.clone(),
+        let mut weights = match self.best.as_ref().map(|it| it.weights.clone()).or(self.seed.take())
+        {
+            Some(weights) => weights,
             None => vec![self.explorer.idle_policy()?; job.model.horizon],
         };
         self.explore(&weights, is_trial)?;
@@ -178,7 +187,6 @@ impl<'a> Entrant<'a> {
         let doubt = if self.round.kept > 0 { 2.0 * gain.std_error() } else { 0.0 };
         if self.best.is_some() && gain.mean() <= -doubt {
             self.round.undone += 1;
-            self.round.first_setback.get_or_insert(self.round.kept);
             return;
         }
         (self.best, self.round.is_first) = (Some(result), false);
@@ -191,21 +199,55 @@ impl<'a> Entrant<'a> {
     fn count(&mut self, work: f64, is_trial: bool) {
         let (settings, taken) = (&self.job.plan.settings, self.standing.gains.len());
         let is_auto = settings.algorithm == Algorithm::Auto;
-        self.work += work;
+        self.standing.work += work;
         if is_trial {
             // Trials stand for the first full pass. Being short is no reason for training to end.
             let most = taken.min(PASSES) + settings.passes.unwrap_or(PASSES).max(2) - 1;
             (self.standing.passes, self.stop) = ([1, most], Stop::Converged);
-        } else if self.method == Recipe::Joint && self.stop == Stop::StepBudget && is_auto {
-            self.standing.passes[1] = PASSES;
         }
         let (growth, assured) = match self.method.is_shared() {
             true => (2.0, ASSURED_PASSES),
             false => (if is_trial { 4.0 } else { 1.0 }, 1),
         };
         let is_limited = is_auto && settings.passes.is_none() && settings.time_budget.is_none();
-        let is_dear = is_limited && taken >= assured && self.work + growth * work > MOST_WORK;
+        let is_dear =
+            is_limited && taken >= assured && self.job.budget.work() + growth * work > MOST_WORK;
         let is_at_most_steps = self.method.is_shared() && self.stop == Stop::StepBudget;
         self.standing.is_spent = is_dear || is_at_most_steps;
+    }
+}
+
+/// How many passes a learner takes, and when.
+fn first_standing(job: &Job, method: Recipe) -> Standing {
+    let (asked, map) = (job.plan.settings.passes, &job.plan.survey.map);
+    let most = |usual: usize| asked.map_or(usual, |asked| MOST_SHARED_PASSES.min(asked + 2));
+    // The shared network's first two passes are about the work of a first pass of the others.
+    let delay = if map.has_levels() { 2 } else { 0 };
+    let (passes, unjudged, delay) = match method {
+        Recipe::Shared => {
+            let usual = if job.leaves_precision_to_joint() {
+                ASSURED_PASSES + 1
+            } else {
+                MOST_SHARED_PASSES
+            };
+            // With choices its first pass does not see the date.
+            ([2, most(usual)], 1 + usize::from(map.option_count() > 0), 0)
+        }
+        Recipe::ActorCritic => (
+            [ASSURED_PASSES, most(ITERATION_PASSES).min(ITERATION_PASSES)],
+            if job.plan.survey.is_differentiable { 1 } else { ASSURED_PASSES },
+            delay + 1,
+        ),
+        Recipe::HybridNow if job.plan.learners.len() > 1 => {
+            ([asked.unwrap_or(2), asked.unwrap_or(PASSES)], 1, delay)
+        }
+        _ => ([asked.unwrap_or(PASSES); 2], 1, delay),
+    };
+    Standing {
+        passes,
+        unjudged,
+        delay,
+        is_erratic: method == Recipe::ActorCritic,
+        ..Standing::default()
     }
 }

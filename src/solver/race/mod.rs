@@ -14,7 +14,7 @@ use super::{
     job::Job,
     methods,
     plan::Recipe,
-    tuning::{PASS_TIME, PREPARATION_TIME},
+    tuning::{FINISHER_SHARE, PASS_TIME, PREPARATION_TIME},
     validation::{Scorer, Validation},
 };
 use crate::{Error, Result};
@@ -55,8 +55,9 @@ impl Race<'_, '_> {
     fn enter(&mut self, warm: Option<Candidate<Weights>>) -> Result<()> {
         let (job, Baselines { constant, .. }) = (self.job, self.baselines);
         for &method in &job.plan.learners {
-            // A backward method learns only where it explores, so it takes the check's wider view.
-            let actions = if method.is_shared() { constant } else { &job.plan.survey.actions };
+            // A value network learns only where it explores, so it takes the check's wider view.
+            let actions =
+                if method == Recipe::Shared { constant } else { &job.plan.survey.actions };
             self.entrants.push(Entrant::new(job, method, actions)?);
         }
         if let Some(warm) = warm {
@@ -64,11 +65,13 @@ impl Race<'_, '_> {
             return Ok(());
         }
         let best = self.baselines.best();
-        if best.decider.is_rule() && job.plan.learners.contains(&Recipe::Shared) {
+        if best.decider.is_rule() && job.plan.learners[0].is_shared() {
             job.begin_pass(format!("imitating {}", best.name), PREPARATION_TIME, 0.01)?;
-            let start = self.scorer.score(methods::imitate(job, best, constant)?)?;
-            let shared = self.entrants.iter_mut().filter(|entrant| entrant.method().is_shared());
-            shared.for_each(|entrant| entrant.start_from(start.clone(), &best.name));
+            let (weights, first) = (methods::imitate(job, best, constant)?, &mut self.entrants[0]);
+            match first.method() {
+                Recipe::Shared => first.start_from(self.scorer.score(weights)?, &best.name),
+                _ => first.seed(weights, vec![best.name.clone()]),
+            }
         }
         Ok(())
     }
@@ -83,7 +86,7 @@ impl Race<'_, '_> {
             && winner.standing.is_gaining(yardstick)
             && !self.job.leaves_precision_to_joint();
         let stop = winner.stop.max(if is_cut { Stop::StepBudget } else { Stop::Converged });
-        if let Some(method) = self.finisher() {
+        for method in self.refiner().into_iter().chain(self.finisher()) {
             self.entrants[0].switch_to(method);
             self.take_turns()?;
         }
@@ -93,8 +96,17 @@ impl Race<'_, '_> {
     fn take_turns(&mut self) -> Result<()> {
         let (job, baseline) = (self.job, &self.baselines.best().result);
         while let Some(index) = rule::next(&self.standings(), self.yardstick()) {
-            let is_leading = self.entrants.len() == 1 || self.leader() == Some(index);
-            let entrant = &mut self.entrants[index];
+            let is_leading = self.leader().is_none_or(|leader| leader == index);
+            let (earlier, [entrant, ..]) = self.entrants.split_at_mut(index) else {
+                unreachable!()
+            };
+            // Policy iteration from a poor policy meets values of a vast range, and may never recover.
+            if let (Recipe::ActorCritic, [Entrant { best: Some(best), lineage, .. }]) =
+                (entrant.method(), earlier)
+                && entrant.best.is_none()
+            {
+                entrant.seed(best.weights.clone(), lineage.clone());
+            }
             let is_trial = !is_leading && !entrant.method().is_shared();
             // A trial must leave the leader most of the time.
             let time = if is_trial { PREPARATION_TIME } else { PASS_TIME };
@@ -136,8 +148,19 @@ impl Race<'_, '_> {
 
     fn yardstick(&self) -> Yardstick {
         let [leader, baseline] = [self.leading_policy(), Some(&self.baselines.best().result)]
-            .map(|result| result.map_or(0.0, |result| result.finite().mean()));
-        Yardstick { leader, baseline }
+            .map(|result| result.map(Candidate::finite).unwrap_or_default());
+        Yardstick { leader: leader.mean(), baseline: baseline.mean(), spread: leader.std_dev() }
+    }
+
+    /// The gradient that shows the winner what its own method could not: the fine shape of a cost,
+    /// which a critic blurs, or the paths that rounding leads to.
+    fn refiner(&self) -> Option<Recipe> {
+        let (model, survey) = (self.job.model, &self.job.plan.survey);
+        match self.entrants[0].method() {
+            Recipe::ActorCritic if survey.has_true_gradient() => Some(Recipe::SharedDiscounted),
+            Recipe::Shared if survey.map.rounds(model) => Some(Recipe::SharedRounded),
+            _ => None,
+        }
     }
 
     /// The method on whole paths that gives each date's own weights a last pass, if one can be
@@ -147,9 +170,13 @@ impl Race<'_, '_> {
         if plan.settings.algorithm != Algorithm::Auto || model.horizon == 1 {
             return None;
         }
-        // NNContPI prices each option in each state of each date, on paths to the end.
-        let pricings = plan.states * plan.survey.map.option_count() * model.horizon;
-        if pricings > 0 && pricings as f64 * self.scorer.pair_work() <= budget.work() {
+        // On paths to the end, NNContPI prices each option in each state of each date, and descends
+        // on any levels, which is as much again for each.
+        let (map, options) = (&plan.survey.map, plan.survey.map.option_count());
+        let pricings = plan.states * options * model.horizon * if map.has_levels() { 4 } else { 1 };
+        if options > 0
+            && pricings as f64 * self.scorer.pair_work() <= FINISHER_SHARE * budget.work()
+        {
             return Some(Recipe::Nncontpi);
         }
         self.job.affords_joint().then_some(Recipe::Joint)

@@ -1,6 +1,8 @@
 //! Decides which learner trains next, from nothing but their results so far.
 
-use crate::solver::tuning::{FIRST_PROSPECT, TOLERANCE, TOLERANCE_OF_GAIN};
+use crate::solver::tuning::{
+    CHALLENGER_SHARE, FIRST_PROSPECT, TOLERANCE, TOLERANCE_OF_GAIN, TOLERANCE_OF_SPREAD,
+};
 
 /// Where one learner stands. Costs are means over the validation paths.
 #[derive(Clone, Debug, Default)]
@@ -15,6 +17,11 @@ pub struct Standing {
     pub unjudged: usize,
     /// The passes that the others take before its first, which costs as much as those.
     pub delay: usize,
+    /// Whether its gains come by fits and starts. Its trend then says little, and its last two passes
+    /// are judged together.
+    pub is_erratic: bool,
+    /// The work of all its passes.
+    pub work: f64,
     /// Whether it has failed, or another pass would take more work than it is allowed.
     pub is_spent: bool,
 }
@@ -26,14 +33,19 @@ pub struct Yardstick {
     pub leader: f64,
     /// That of the best baseline.
     pub baseline: f64,
+    /// The deviation of the leader's cost from one pair of paths to another.
+    pub spread: f64,
 }
 
 /// The learner that takes the next pass, if any.
 ///
 /// Each has one pass. The leader then goes on while it gains, and any other while the trend of its
-/// gains could take it into the lead. Those with fewer passes go first, and the leader in a tie.
+/// gains could take it into the lead. An erratic one is given a share of the others' work instead.
+/// Those with fewer passes go first, and the leader in a tie.
 pub fn next(standings: &[Standing], yardstick: Yardstick) -> Option<usize> {
-    let open = standings.iter().enumerate().filter(|(_, it)| it.deserves_a_pass(yardstick));
+    let all_work = standings.iter().map(|standing| standing.work).sum();
+    let open =
+        standings.iter().enumerate().filter(|(_, it)| it.deserves_a_pass(yardstick, all_work));
     let turn = |standing: &Standing| (standing.gains.len() + standing.delay, standing.behind > 0.0);
     open.min_by_key(|(_, standing)| turn(standing)).map(|(index, _)| index)
 }
@@ -42,16 +54,20 @@ impl Yardstick {
     /// The gain that is too small to train on for.
     fn tolerance(self) -> f64 {
         let [least, most] = TOLERANCE_OF_GAIN.map(|it| it * (self.baseline - self.leader).abs());
-        (TOLERANCE * self.leader.abs()).max(least).min(most)
+        (TOLERANCE * self.leader.abs()).max(least).min(most).max(TOLERANCE_OF_SPREAD * self.spread)
     }
 }
 
 impl Standing {
-    fn deserves_a_pass(&self, yardstick: Yardstick) -> bool {
+    fn deserves_a_pass(&self, yardstick: Yardstick, all_work: f64) -> bool {
         let [least, most] = self.passes;
         match self.gains.len() {
             taken if self.is_spent || taken >= most => false,
             taken if taken < self.unjudged.max(1) => true,
+            // Its next pass is as much work as all before it.
+            _ if self.behind > 0.0 && self.is_erratic => {
+                2.0 * self.work <= CHALLENGER_SHARE * (all_work - self.work)
+            }
             _ if self.behind > 0.0 => {
                 self.prospect(yardstick) > self.behind + yardstick.tolerance()
             }
@@ -64,6 +80,7 @@ impl Standing {
         let tolerance = yardstick.tolerance();
         match self.gains[..] {
             [] => true,
+            [.., before, last] if self.is_erratic => before + last > tolerance,
             [.., before, last] if last < -tolerance => before >= -tolerance,
             [.., last] => last.abs() > tolerance,
         }
@@ -88,7 +105,7 @@ mod tests {
     use super::*;
 
     /// Its tolerance is 0.3.
-    const YARDSTICK: Yardstick = Yardstick { leader: 100.0, baseline: 200.0 };
+    const YARDSTICK: Yardstick = Yardstick { leader: 100.0, baseline: 200.0, spread: 10.0 };
 
     fn standing(behind: f64, gains: &[f64]) -> Standing {
         Standing { behind, gains: gains.into(), passes: [2, 9], ..Standing::default() }
@@ -119,6 +136,25 @@ mod tests {
     }
 
     #[test]
+    fn an_erratic_learner_ends_when_two_passes_gain_no_more_than_they_lose() {
+        let goes_on = |gains: &[f64]| {
+            next(&[Standing { is_erratic: true, ..standing(0.0, gains) }], YARDSTICK).is_some()
+        };
+        assert!(
+            goes_on(&[90.0, 0.0]) && goes_on(&[90.0, -1.0, 5.0]) && !goes_on(&[90.0, -5.0, 1.0])
+        );
+    }
+
+    #[test]
+    fn an_erratic_learner_that_trails_gets_a_share_of_the_work_whatever_its_trend() {
+        let goes_on = |work, gains: &[f64]| {
+            let leader = Standing { work: 100.0, ..standing(0.0, &[99.0, 0.0]) };
+            next(&[leader, Standing { is_erratic: true, work, ..standing(25.0, gains) }], YARDSTICK)
+        };
+        assert_eq!([goes_on(10.0, &[70.0, 0.0]), goes_on(30.0, &[50.0, 25.0])], [Some(1), None]);
+    }
+
+    #[test]
     fn another_goes_on_only_if_its_trend_could_take_the_lead() {
         let goes_on = |other| next(&[standing(0.0, &[99.0, 0.0]), other], YARDSTICK).is_some();
         assert!(goes_on(standing(2.0, &[98.0])));
@@ -134,8 +170,11 @@ mod tests {
         for (unit, constant) in [(1e-9, 0.0), (1e9, 0.0), (1.0, 1e12), (1.0, -100.0)] {
             let [leader, baseline] = [100.0, 200.0].map(|cost| unit * cost + constant);
             let goes_on = |gain: f64| {
-                next(&[standing(0.0, &[unit, unit * gain])], Yardstick { leader, baseline })
-                    .is_some()
+                next(
+                    &[standing(0.0, &[unit, unit * gain])],
+                    Yardstick { leader, baseline, spread: 0.0 },
+                )
+                .is_some()
             };
             assert!(goes_on(0.6) && !goes_on(0.0005), "{unit} {constant}");
         }

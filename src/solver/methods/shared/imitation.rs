@@ -2,11 +2,14 @@
 
 use costate_sdk::Expr;
 
-use super::{descent::Descent, network::SharedNetwork};
+use super::{
+    descent::{Descent, Learner},
+    network::SharedNetwork,
+};
 use crate::{
     Result,
     dynamics::{Form, Mode, Situation, state_width},
-    engine::{Launch, Runner},
+    engine::Runner,
     program::{Builder, Storage, Variate},
     solver::{
         Decider,
@@ -41,18 +44,12 @@ pub fn imitate<'a>(job: &'a Job<'a>, rule: &Baseline, actions: &Scaling) -> Resu
     runner.set_inputs(&rows.values)?;
     runner.set_weights(LIMIT, 0, &[f64::INFINITY])?;
     let start = network.start(&explorer, None)?;
-    let (launch, rate) = (Launch::new(0..1, BATCH, job.draw()), job.plan.rate);
-    let steps = IMITATION_STEPS;
-    let descent = Descent {
-        job,
-        network: &network,
-        runner: &mut runner,
-        launch,
-        steps,
-        rate,
-        lengthening: 0.0,
-    };
-    let fitted = descent.run(start, |_, _| Ok(()))?;
+    let mut learner =
+        Learner::new(job, network.controller.trainee(actions), &mut runner, (BATCH, 1));
+    let fitted = Descent { job, steps: IMITATION_STEPS, rate: job.plan.rate }
+        .run(start, |weights, step| {
+            learner.step(weights, &step.launch(0..1, BATCH), &step.update)
+        })?;
     let mut weights = vec![Vec::new(); model.horizon];
     network.fold(&fitted, &mut weights);
     Ok(weights)

@@ -2,10 +2,8 @@
 //!
 //! What it learns at one date serves the others, and no value network stands between an action and
 //! a cost that comes many steps later. It is blind to a jump by way of the state.
-//!
-//! Where a small change of action changes the whole later path, as in a swinging pendulum, that
-//! gradient is mostly noise. So a second form discounts it by the date, and less at each pass.
 
+mod actor_critic;
 mod calendar;
 mod descent;
 mod imitation;
@@ -13,11 +11,13 @@ mod network;
 mod paths;
 mod schedule;
 
+pub use actor_critic::ActorCritic;
 pub use calendar::MOST_COLUMNS;
-use descent::Descent;
+use descent::{Descent, Learner};
 pub use imitation::imitate;
 use network::SharedNetwork;
-use paths::{CALENDAR, SCHEDULE, TrainingPaths};
+pub use paths::Gradient;
+use paths::{CALENDAR, NOISE, TrainingPaths};
 use schedule::Schedule;
 
 use super::{
@@ -27,7 +27,7 @@ use super::{
 use crate::{
     Result,
     dynamics::state_width,
-    engine::{Launch, Runner},
+    engine::Runner,
     program::{Builder, Storage},
     solver::{
         Decider,
@@ -42,21 +42,20 @@ pub struct Shared<'a> {
     job: &'a Job<'a>,
     network: SharedNetwork<'a>,
     gradient: Metered<'a>,
-    is_discounted: bool,
 }
 
 impl<'a> Shared<'a> {
-    pub fn new(job: &'a Job<'a>, is_discounted: bool) -> Result<Self> {
+    pub fn new(job: &'a Job<'a>, gradient: Gradient) -> Result<Self> {
         let (model, network) = (job.model, SharedNetwork::new(job)?);
-        let paths = Staggered(TrainingPaths { job, network: &network, is_discounted });
+        let paths = Staggered(TrainingPaths { job, network: &network, gradient });
         let frozen =
-            [Storage::dated(network.calendar.ncols()), Storage::shared(model.action_len() + 1)];
+            [Storage::dated(network.calendar.ncols()), Storage::shared(model.action_len())];
         let banks = banks(Storage::shared(network.controller.weight_count()), &frozen);
         let builder = Builder::new(&banks, state_width(model) + 1);
         let mut gradient = job.load(&builder.total_gradient(&paths, true)?)?;
         // The optimiser clips the whole gradient, so a sample's need only be finite.
         gradient.set_weights(LIMIT, 0, &[f64::from(f32::MAX)])?;
-        Ok(Self { job, network, gradient, is_discounted })
+        Ok(Self { job, network, gradient })
     }
 }
 
@@ -67,7 +66,7 @@ impl Pass for Shared<'_> {
         weights: &mut [Vec<f64>],
         round: Round,
     ) -> Result<()> {
-        let Self { job, ref mut network, ref mut gradient, is_discounted } = *self;
+        let Self { job, ref mut network, ref mut gradient } = *self;
         // Choices that see the date at once settle on a timetable, and the levels on serving it. Neither
         // can then change alone, so the first pass learns to answer the state.
         network.hide_dates(round.is_first && job.plan.survey.map.option_count() > 0);
@@ -77,17 +76,19 @@ impl Pass for Shared<'_> {
         }
         let start = network.start(explorer, (!round.is_first).then_some(weights))?;
         gradient.set_inputs(&beginnings(explorer, weights.len()).values)?;
-        let Schedule { steps, batch, rate, noise, discount, lengthening } =
-            Schedule::new(round, weights.len(), is_discounted);
-        let scales = &explorer.action_scaling().scale;
-        let anneal = |runner: &mut dyn Runner, done: f64| {
-            let deviations = scales.iter().map(|scale| scale * noise * (1.0 - done));
-            runner.set_weights(SCHEDULE, 0, &deviations.chain([discount]).collect::<Vec<_>>())
-        };
-        let (batch, rate) = (job.plan.settings.batch.unwrap_or(batch), rate * job.plan.rate);
-        let launch = Launch::new(0..weights.len(), batch, job.draw());
-        let descent = Descent { job, network, runner: gradient, launch, steps, rate, lengthening };
-        network.fold(&descent.run(start, anneal)?, weights);
+        let schedule = Schedule::new(round, weights.len());
+        let (actions, horizon) = (explorer.action_scaling(), weights.len());
+        let batch = job.plan.settings.batch.unwrap_or(schedule.batch);
+        let trainee = network.controller.trainee(actions);
+        let mut learner = Learner::new(job, trainee, gradient, (batch, horizon));
+        let descent = Descent { job, steps: schedule.steps, rate: schedule.rate * job.plan.rate };
+        let trained = descent.run(start, |shared, step| {
+            let noise = actions.scale.iter().map(|it| it * schedule.noise * (1.0 - step.done));
+            learner.runner.set_weights(NOISE, 0, &noise.collect::<Vec<_>>())?;
+            let dates = schedule.first_date(horizon, step.done)..horizon;
+            learner.step(shared, &step.launch(dates, batch), &step.update)
+        })?;
+        network.fold(&trained, weights);
         Ok(())
     }
 }

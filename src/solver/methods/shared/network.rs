@@ -1,15 +1,17 @@
 //! One controller for all dates, whose last inputs describe the date.
 
+use costate_sdk::{Expr, Table};
 use nalgebra::DMatrix;
 
 use super::calendar;
 use crate::{
     Error, Result,
+    dynamics::{Decided, Mode, Situation},
     solver::{
-        Controller, Decider, Shape, Skip, explore::Explorer, fit::Soap, job::Job,
-        network::Correspondence,
+        Controller, Decider, Shape, Skip, explore::Explorer, job::Job, network::Correspondence,
     },
     statistics::{Samples, Scaling},
+    stepwise::Nudge,
 };
 
 /// About how many training states the inputs are scaled by.
@@ -55,24 +57,36 @@ impl<'a> SharedNetwork<'a> {
         self.calendar.row(date).iter().copied().collect()
     }
 
-    /// For gradients that each take this much work.
-    pub fn optimizer(&self, work: f64) -> Soap {
-        Soap::new(self.controller.networks().flat_map(|network| network.blocks()), work)
+    /// What its networks see of a situation at any date, while the dates are not hidden.
+    pub fn inputs(&self, now: Situation) -> Expr {
+        let dates = Table::from_rows((0..self.calendar.nrows()).map(|date| self.describe(date)));
+        Expr::concat([now.observed(), dates.at(now.date)])
+    }
+
+    /// Its decision there.
+    pub fn decide(&self, now: Situation, nudge: Nudge, mode: Mode) -> Decided {
+        self.controller.decide_on(self.inputs(now), now, nudge, mode)
     }
 
     /// Weights for the explorer's states: the nearest to each date's `trained` ones, or else random.
     pub fn start(&self, explorer: &Explorer, trained: Option<&[Vec<f64>]>) -> Result<Vec<f64>> {
         let (job, actions) = (self.job, explorer.action_scaling());
         let inputs = self.input_scaling(explorer)?;
-        let mut wide = inputs.clone();
-        wide.center.resize(inputs.center.len() + self.calendar.ncols(), 0.0);
-        wide.scale.resize(wide.center.len(), 1.0);
-        let mut weights = self.controller.trainee(actions).initial(job.draw(), &wide);
+        let mut weights =
+            self.controller.trainee(actions).initial(job.draw(), &self.widen(&inputs));
         if let Some(trained) = trained {
             let trainee = job.controller.trainee(actions);
             self.unfold(trained.iter().map(|old| trainee.rescaled(old, &inputs)), &mut weights)?;
         }
         Ok(weights)
+    }
+
+    /// The scaling of all its inputs, from that of those which the model shows.
+    pub fn widen(&self, observed: &Scaling) -> Scaling {
+        let mut wide = observed.clone();
+        wide.center.resize(observed.center.len() + self.calendar.ncols(), 0.0);
+        wide.scale.resize(wide.center.len(), 1.0);
+        wide
     }
 
     /// Sets each date's weights to compute what the `shared` ones do there.
@@ -113,7 +127,7 @@ impl<'a> SharedNetwork<'a> {
     }
 
     /// The scaling of what networks see of the state, over all dates together.
-    fn input_scaling(&self, explorer: &Explorer) -> Result<Scaling> {
+    pub fn input_scaling(&self, explorer: &Explorer) -> Result<Scaling> {
         let (job, horizon) = (self.job, self.job.model.horizon);
         let mut seen = Samples { width: 0, values: Vec::new() };
         for date in 0..horizon {

@@ -12,23 +12,34 @@ use crate::{
     solver::{
         job::Job,
         methods::staggered::finite,
-        tuning::{CREDIT_DECAY, TEMPERATURE},
+        tuning::{CREDIT_DECAY, GRADIENT_DISCOUNT, TEMPERATURE},
     },
     stepwise::Nudge,
 };
 
 /// The bank that describes each date.
 pub const CALENDAR: usize = 2;
-/// The bank with the deviation of each level's noise, and then the gradient's discount.
-pub const SCHEDULE: usize = 3;
+/// The bank with the deviation of each level's noise.
+pub const NOISE: usize = 3;
 
 /// A sample is one path or, if the model has choices, two on the same noise. Each of those then
 /// carries an eligibility trace after its walker.
 pub struct TrainingPaths<'a> {
     pub job: &'a Job<'a>,
     pub network: &'a SharedNetwork<'a>,
-    /// Whether the gradient of a cost is discounted for each date that it goes back.
-    pub is_discounted: bool,
+    pub gradient: Gradient,
+}
+
+/// The gradient that levels take. The last two are biased, and so only refine a policy.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Gradient {
+    /// That of paths on which no whole number is rounded.
+    Relaxed,
+    /// The same, discounted for each date that it goes back. Where a small change of action changes
+    /// the whole later path, as in a swinging pendulum, the full gradient is mostly noise.
+    Discounted,
+    /// That of paths on which whole numbers are rounded, as if the rounding had a slope of one.
+    StraightThrough,
 }
 
 /// What one path's step adds to the loss.
@@ -62,7 +73,7 @@ impl TrainingPaths<'_> {
     fn nudge(&self, scope: &Scope, copy: usize) -> Nudge {
         let len = self.job.model.action_len();
         let noise = scope.random(Variate::Normal, Shocks::FREE_STREAM, len);
-        let mut nudge = Nudge { levels: noise * Expr::weights(SCHEDULE, 0, len), ..Nudge::none() };
+        let mut nudge = Nudge { levels: noise * Expr::weights(NOISE, 0, len), ..Nudge::none() };
         if self.options() > 0 {
             // Adding Gumbel noise makes the best score a draw from the softmax.
             let stream = Shocks::FREE_STREAM + 1 + copy as u32;
@@ -96,13 +107,17 @@ impl TrainingPaths<'_> {
         };
         let date = Expr::weights(CALENDAR, 0, self.network.calendar.ncols());
         let inputs = Expr::concat([seen.observed(), date]);
-        let decided =
-            self.network.controller.decide_on(inputs, seen, self.nudge(scope, copy), mode);
-        let step = now.step(decided.action, &Shocks::draw(model, scope));
+        let nudge = self.nudge(scope, copy);
+        let decided = self.network.controller.decide_on(inputs, seen, nudge, mode);
+        let mut action = decided.action;
+        if self.gradient == Gradient::StraightThrough {
+            let exact = self.network.controller.decide_on(inputs, seen, nudge, Mode::Exact).action;
+            action += (exact - action).stop_gradient();
+        }
+        let step = now.step(action, &Shocks::draw(model, scope));
         let (mut next, mut eligibility) = (walker.after(&step), CREDIT_DECAY * trace);
-        if trained && self.is_discounted {
-            let discount = Expr::weights(SCHEDULE, model.action_len(), 1);
-            next = next.stop_gradient() + discount * (next - next.stop_gradient());
+        if trained && self.gradient == Gradient::Discounted {
+            next = next.stop_gradient() + GRADIENT_DISCOUNT * (next - next.stop_gradient());
         }
         if self.options() > 0 {
             if trained {
