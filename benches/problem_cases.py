@@ -57,6 +57,26 @@ ROWS = [
     Row("heavy_penalty", "optimum 12", 12, 11.9),
 ]
 
+# Whole numbers, choices, jumps and rare events.
+DISCRETE = [
+    Row("dual_sourcing", "optimum 25.02", 25.02, 25.12, range(25, 65)),
+    Row("lost_sales_fixed", "optimum 11.463", 11.463, 11.53, range(20, 75)),
+    Row("airline", "published policy 20,049; bound 20,436", 20_049, 20_150),
+    Row("criss_cross", "optimum 2.829", 2.829, 2.85, range(250, 500)),
+    Row("market_making", "optimum 68.277", 68.277, 68.2),
+    Row("acrobot", "QR-DQN 69.1", None, 69),
+    Row("replenishment_whole", "the tuned rule, rounded, 2,631", 2631, 2590),
+    Row("catalogue", "optimum 104.07", 104.07, 104.6),
+    Row("catalogue_wide", "optimum 104.07", 104.07, 104.6),
+    Row("feed_in", "optimum 4.4211", 4.4211, 4.45),
+    Row("pump", "optimum 2.27327", 2.27327, 2.29),
+    Row("trucks", "optimum 8.495", 8.495, 8.56),
+    Row("rare_loss", "optimum 10", 10, 10.1),
+    Row("rarer_loss", "optimum 10", 10, 10.1),
+    Row("pricing", "optimum 8.6468", 8.6468, 8.62),
+    Row("fixed_cost", "optimum 1,558.7", 1558.7, 1561),
+]
+
 # Keep these out of any tuning. peers/held_out_optimum.py gives the references and the limits.
 HELD_OUT = [
     Row("advertising", "optimum 4,222.5; best constant 2,677", 4222.5, 4191.6),

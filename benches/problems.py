@@ -31,7 +31,7 @@ from harness import (
     one_core,
     peer,
 )
-from problem_cases import HELD_OUT, NAMED, ROWS, Row
+from problem_cases import DISCRETE, HELD_OUT, NAMED, ROWS, Row
 
 ALGORITHMS = ["nncontpi", "hybrid-now", "hybrid-laterq"]
 MOST_MEGABYTES = 2000
@@ -68,8 +68,10 @@ def main() -> None:
     with TemporaryDirectory() as store:
         costate = Costate(args.binary.resolve(), "cpu", (f"--store={store}",))
         bench = Bench(costate, args.library.resolve(), args.seeds, options, pattern=args.rows)
-        if args.table or not (args.named or args.held_out):
+        if args.table or not (args.named or args.held_out or args.discrete):
             bench.table("Default settings", ROWS)
+        if args.discrete:
+            bench.table("Whole numbers, choices, jumps and rare events", DISCRETE)
         if args.held_out:
             bench.table("Held-out cases, with default settings", HELD_OUT)
         if args.named:
@@ -87,6 +89,7 @@ def command_line() -> argparse.ArgumentParser:
     cli = argparse.ArgumentParser(description=__doc__)
     for part, meaning in {
         "table": "every row, and the time beside one network in JAX",
+        "discrete": "the cases with whole numbers, choices, jumps or rare events",
         "held-out": "the cases that are kept out of tuning",
         "named": f"each named algorithm on {' and '.join(NAMED)}",
         "no-peer": "leave JAX out",
@@ -147,10 +150,6 @@ class Bench(Tables):
         rows = {row.case: row for row in self.cpu_seconds if row.peer_flags is not None}
         shares: list[list[float]] = []
 
-        def share_cells(name: str, whole: float, net: float) -> Cells:
-            fault = "" if whole <= MOST_SHARE else "over two thirds of JAX's CPU time"
-            return [f"{whole:.2f}", f"{net:.2f}", self.verdict(name, [fault])]
-
         def cells(case: str) -> Cells:
             row = rows[case]
             with one_core():
@@ -158,14 +157,16 @@ class Bench(Tables):
             ours, theirs = self.cpu_seconds[row], [reply["cpu_seconds"], reply["without_compile"]]
             shares.append([ours / seconds for seconds in theirs])
             value = estimate(reply["mean"], reply["std_error"])
-            return [f"{ours:.1f}", value, *map(str, theirs), *share_cells(case, *shares[-1])]
+            return [f"{ours:.1f}", value, *map(str, theirs), *(f"{x:.2f}" for x in shares[-1])]
 
         header = ["Mean CPU seconds", "JAX's value", "JAX's CPU seconds", "Less compiling"]
-        header += [f"Ours / JAX's (≤ {MOST_SHARE:.2f})", "Less compiling", "Result"]
+        header += ["Ours / JAX's", "Less compiling"]
         self.report("Training time beside one network in JAX, on one core", header, rows, cells)
         if shares:
-            means = share_cells("geometric mean", *map(geometric_mean, zip(*shares, strict=True)))
-            print(f"| Geometric mean | | | | | {' | '.join(means)} |")
+            whole, net = map(geometric_mean, zip(*shares, strict=True))
+            print(f"| Geometric mean | | | | | {whole:.2f} | {net:.2f} |")
+            fault = "" if whole <= MOST_SHARE else "over two thirds of JAX's CPU time"
+            print(f"\nThe target is two thirds: {self.verdict('geometric mean', [fault])}")
 
     def slow_peers(self) -> None:
         """Measures the references of two rows again. These have no targets."""

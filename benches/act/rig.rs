@@ -9,7 +9,7 @@ use std::{
     thread,
 };
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use costate::{
     engine::{Device, Hardware},
     grpc::{self, Client, proto},
@@ -53,6 +53,7 @@ impl Rig {
         let hardware = Hardware { device: Device::Cpu, threads: None };
         let policy =
             Arc::new(train(&model, &settings, hardware, &mut |_| ControlFlow::Continue(()))?);
+        ensure!(policy.provenance.algorithm == "hybrid-now", "a baseline has no network to time");
         let folder = TempDir::new()?;
         let store = Store::open(folder.path().join("store"))?;
         for _ in 0..=PROMOTIONS {

@@ -112,10 +112,11 @@ impl<'a> Job<'a> {
         self.budget.load(self.engine, program, self.plan.precision)
     }
 
-    /// Whether there are levels, and few enough weights in all for joint training to show a gain.
+    /// Whether there are levels that meet no jump, and few enough weights in all for joint training to
+    /// show a gain.
     pub fn affords_joint(&self) -> bool {
         let steps = JOINT_WORK / (self.model.horizon * self.controller.weight_count());
-        self.plan.survey.map.has_levels() && steps >= FEWEST_JOINT_STEPS
+        self.plan.survey.map.has_levels() && !self.plan.has_jumps && steps >= FEWEST_JOINT_STEPS
     }
 
     /// Whether the dates are so few that each one's own weights soon gain more than shared ones do.

@@ -25,6 +25,8 @@ pub struct Plan {
     pub precision: Precision,
     /// The training states per date.
     pub states: usize,
+    /// Whether any level meets a jump, to which a path's gradient is blind.
+    pub has_jumps: bool,
     /// Whether the terminal cost has a jump that only a network fitted to it can show.
     pub fits_terminal_cost: bool,
 }
@@ -86,6 +88,7 @@ impl Plan {
             batch: settings.batch.unwrap_or(BATCH),
             max_steps: settings.max_steps.unwrap_or(4000),
             precision,
+            has_jumps: !jumps.is_empty(),
             fits_terminal_cost: jumps.iter().any(|jump| jump.timing == Timing::Terminal),
         })
     }

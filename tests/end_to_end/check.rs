@@ -63,23 +63,24 @@ fn a_model_that_float32_spoils_is_trained_in_float64() {
 }
 
 #[test]
-fn a_jump_in_a_later_step_is_no_obstacle() {
-    let jump = &check_fault("jump_in_state")["jumps"][0];
-    assert_eq!([&jump["timing"], &jump["actions"]], [&json!("later"), &json!(["push"])]);
+fn a_jump_is_reported_and_is_no_obstacle() {
+    for (fault, timing) in [("jump_in_state", "later"), ("jump_in_action", "immediate")] {
+        let jump = &check_fault(fault)["jumps"][0];
+        assert_eq!([&jump["timing"], &jump["actions"]], [&json!(timing), &json!(["push"])]);
+        assert_mentions(jump["message"].as_str().unwrap(), &["faulty.rs:"]);
+    }
 }
 
 #[test]
 fn an_obstacle_fails_the_command_after_the_report() {
     let site = Site::with_plugins(&["faulty"]);
-    for (fault, phrase) in [("jump_in_action", "a jump"), (r#"{"nan_cost_at":1}"#, "not finite")] {
-        let command = format!("check faulty --plugins plugins --set fault={fault} --json");
-        let Output { status, stdout, stderr } = site.command(&command).output().unwrap();
-        assert_eq!(status.code(), Some(1));
-        let found: Value = serde_json::from_slice(&stdout).unwrap();
-        let obstacle = found["obstacle"].as_str().unwrap();
-        assert_mentions(obstacle, &[phrase, "faulty.rs:"]);
-        assert_mentions(&String::from_utf8_lossy(&stderr), &["cannot be trained", obstacle]);
-    }
+    let command = r#"check faulty --plugins plugins --set fault={"nan_cost_at":1} --json"#;
+    let Output { status, stdout, stderr } = site.command(command).output().unwrap();
+    assert_eq!(status.code(), Some(1));
+    let found: Value = serde_json::from_slice(&stdout).unwrap();
+    let obstacle = found["obstacle"].as_str().unwrap();
+    assert_mentions(obstacle, &["not finite", "faulty.rs:"]);
+    assert_mentions(&String::from_utf8_lossy(&stderr), &["cannot be trained", obstacle]);
 }
 
 #[tokio::test]

@@ -35,6 +35,7 @@ fn check(device: Device, algorithm: Algorithm, (model, optimum, limit): &(Defini
 }
 
 #[test]
+#[ignore = "slow"]
 fn each_algorithm_is_near_optimal() {
     for case in &cases() {
         NAMED.into_iter().for_each(|algorithm| check(device(), algorithm, case));

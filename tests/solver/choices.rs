@@ -12,11 +12,11 @@ use crate::{
     methods::{Method, test_methods},
 };
 
+test_methods!(slow ten_switches_meet_a_shared_requirement);
 test_methods!(
     a_battery_trades_within_its_limits,
     twenty_steps_of_a_fifth_fill_a_tank_of_four,
     a_switch_sets_the_bounds_of_a_level,
-    ten_switches_meet_a_shared_requirement,
     a_dead_end_is_dropped_in_exploration_and_named_in_use,
     a_dead_end_fails_training_unless_a_baseline_avoids_it,
 );

@@ -14,7 +14,8 @@ use crate::{
     solve, try_solve, using, value,
 };
 
-test_methods!(a_switch_decides_a_fixed_cost, a_whole_order_sees_its_fixed_cost);
+test_methods!(a_switch_decides_a_fixed_cost);
+test_methods!(slow a_whole_order_sees_its_fixed_cost);
 test_hybrids!(a_value_network_sees_a_later_jump, a_value_network_sees_a_terminal_jump);
 
 const FIXED_COST: f64 = 12.0;

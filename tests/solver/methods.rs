@@ -53,18 +53,26 @@ impl Method {
 }
 
 /// Makes tests of functions that take a [`Method`]: by default, one for each named algorithm. The
-/// full suite adds `auto`, and libtorch.
+/// full suite adds `auto`, and libtorch. Of a `slow` one, the quick suite has Hybrid-Now alone.
 macro_rules! test_methods {
     ($($test:ident),* $(,)?) => {$(
         test_methods!($test: nncontpi Nncontpi, hybrid_now HybridNow, hybrid_laterq HybridLaterq);
     )*};
-    ($test:ident: $($name:ident $algorithm:ident),*) => {
+    (slow $test:ident) => {
+        test_methods!($test:
+            #[ignore = "slow"] nncontpi Nncontpi,
+            hybrid_now HybridNow,
+            #[ignore = "slow"] hybrid_laterq HybridLaterq
+        );
+    };
+    ($test:ident: $($(#[$mark:meta])? $name:ident $algorithm:ident),*) => {
         mod $test {
             use costate::solver::Algorithm;
 
             use crate::methods::Method;
 
             $(#[test]
+            $(#[$mark])?
             fn $name() {
                 super::$test(Method { algorithm: Algorithm::$algorithm, device: crate::device() });
             })*

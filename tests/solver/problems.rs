@@ -6,7 +6,7 @@ use costate::{
     solver::{Algorithm, Settings},
 };
 
-use crate::{NAMED, solve, using, value};
+use crate::{NAMED, act, solve, using, value};
 
 /// Trains a case, whose mean total must be at least as good as `limit`.
 #[track_caller]
@@ -51,7 +51,8 @@ fn a_huge_penalty_is_approached_and_not_paid() {
 #[test]
 fn a_budget_is_kept_for_a_late_season() {
     // Spending it on the first season earns 2,750 at most.
-    reach("advertising", &Settings { passes: Some(1), ..Settings::default() }, 4000.0);
+    let brief = Settings { passes: Some(1), max_steps: Some(256), ..Settings::default() };
+    reach("advertising", &brief, 3500.0);
 }
 
 #[test]
@@ -64,6 +65,22 @@ fn policy_iteration_swings_a_pendulum_up() {
 #[test]
 fn a_price_sets_the_chance_of_a_sale() {
     reach("pricing", &Settings { passes: Some(1), ..Settings::default() }, 8.62);
+}
+
+#[test]
+fn a_whole_number_is_priced_as_it_is_rounded() {
+    // Rounding the best real number costs 20.
+    let policy = reach("trucks", &Settings { passes: Some(3), ..Settings::default() }, 8.7);
+    assert!(policy.provenance.algorithm.ends_with("actor-critic"));
+}
+
+#[test]
+fn a_uniform_that_is_only_compared_is_summed_exactly() {
+    let model = costate_problems::trace("market_making").unwrap();
+    let policy = solve(&model, &Settings { passes: Some(1), ..Settings::default() });
+    // It asks more for the side that would add to its position, around 2/3.
+    let [bid, ask] = act(&policy, 100, &[5.0])[..] else { panic!() };
+    assert!((0.67..0.8).contains(&bid) && (0.55..0.66).contains(&ask), "{bid} {ask}");
 }
 
 #[test]

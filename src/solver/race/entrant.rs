@@ -213,7 +213,11 @@ impl<'a> Entrant<'a> {
         let is_dear =
             is_limited && taken >= assured && self.job.budget.work() + growth * work > MOST_WORK;
         let is_at_most_steps = self.method.is_shared() && self.stop == Stop::StepBudget;
-        self.standing.is_spent = is_dear || is_at_most_steps;
+        // A backward pass finds its own rates, so after one that did harm there is no lower to try.
+        let did_harm = self.standing.gains.last().is_some_and(|&gain| gain < 0.0);
+        let is_done =
+            !self.method.is_shared() && did_harm && taken >= self.standing.passes[0].max(2);
+        self.standing.is_spent = is_dear || is_at_most_steps || (is_done && !is_trial);
     }
 }
 

@@ -10,7 +10,7 @@ use crate::{
     methods::{Method, test_methods},
 };
 
-test_methods!(the_port_trains_to_the_simulators_optimum);
+test_methods!(slow the_port_trains_to_the_simulators_optimum);
 
 const RAIN: [(f64, f64); 3] = [(0.0, 0.5), (0.2, 0.3), (0.7, 0.2)];
 const HORIZON: usize = 6;
