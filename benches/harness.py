@@ -70,6 +70,7 @@ class Costate:
     device: str
     service: tuple[str, ...]  # the options that name a store or a server
     environment: tuple[str, ...] = ()  # NAME=VALUE
+    sampling: Sequence[str] = ()  # options for every `evaluate`
 
     def solve(self, case: str, seed: int, *options: str, paths: int = 100_000) -> Solution:
         model, *parameters = shlex.split(case)
@@ -98,7 +99,7 @@ class Costate:
 
     def evaluate(self, solution: Solution, paths: int) -> Solution:
         options = f"--paths={paths}", f"--seed={solution.seed}", f"--device={self.device}"
-        reply, _ = self.call("evaluate", solution.policy, *options)
+        reply, _ = self.call("evaluate", solution.policy, *options, *self.sampling)
         return replace(solution, mean=reply["mean"], std_error=reply["std_error"], paths=paths)
 
     def mean_costs(self, solution: Solution, paths: int, seed: int) -> list[float]:

@@ -66,7 +66,8 @@ def main() -> None:
     if options:
         print(f"These are not the default settings: each training has {args.time_budget:g} s.")
     with TemporaryDirectory() as store:
-        costate = Costate(args.binary.resolve(), "cpu", (f"--store={store}",))
+        service = (f"--store={store}",)
+        costate = Costate(args.binary.resolve(), "cpu", service, sampling=["--antithetic"])
         bench = Bench(costate, args.library.resolve(), args.seeds, options, pattern=args.rows)
         if args.table or not (args.named or args.held_out or args.discrete):
             bench.table("Default settings", ROWS)

@@ -7,6 +7,7 @@ use costate_sdk::{Definition, Expr, graph::Binary};
 use super::{
     Network, Shape,
     fit::{Trainee, gradient_limit},
+    tuning::SCORE_GAIN,
 };
 use crate::{
     dynamics::{ActionMap, Decided, Mode, Situation, Wishes, split},
@@ -14,9 +15,6 @@ use crate::{
     statistics::Scaling,
     stepwise::Nudge,
 };
-
-/// Scores differ by far more than outputs of order one do.
-const SCORE_GAIN: f64 = 4.0;
 
 /// Each date's weights.
 pub type Weights = Vec<Vec<f64>>;

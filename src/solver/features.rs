@@ -8,8 +8,7 @@ use costate_sdk::{
     model::Role,
 };
 
-/// The most elements of [`with_intermediates`]. Each one widens every network's first layer.
-const MOST_INTERMEDIATES: usize = 16;
+use super::tuning::MOST_INTERMEDIATES;
 
 /// The model, with the sines and cosines that it takes of its state among its features.
 ///

@@ -1,7 +1,8 @@
 //! The numbers that steer training, each with its reason. None of them knows of any one model.
 //!
 //! Work is counted in multiply-adds, of which one core does about 4e10 a second. Costs enter only as
-//! ratios, so no number here depends on a model's units.
+//! ratios, so no number here depends on a model's units. The inner constants of an optimiser, a loss
+//! or the model check stay beside their formulas.
 
 // Budgets
 
@@ -28,6 +29,8 @@ pub const MOST_PAIRS: usize = 8192;
 pub const VALIDATION_WORK_PER_SECOND: f64 = 4e8;
 /// A pass is worth following by another, twice as long, if it gained this share of the cost.
 pub const TOLERANCE: f64 = 3e-3;
+/// Until training has done this much work a pass is cheap, and as little as a quarter of that will do.
+pub const BRIEF_WORK: f64 = 4e11;
 /// The tolerance stays within these shares of the gain over the best baseline, as the cost itself
 /// may be near zero, or mostly a constant.
 pub const TOLERANCE_OF_GAIN: [f64; 2] = [1e-5, 5e-3];
@@ -44,6 +47,8 @@ pub const NEGLIGIBLE: f64 = 1e-3;
 /// The states per date, and the steps per network, of a backward method's trial pass.
 pub const TRIAL_STATES: usize = 512;
 pub const TRIAL_STEPS: usize = 16;
+/// A loss that is not finite counts as this many spreads worse than one that is.
+pub const RUIN: f64 = 100.0;
 
 // The baselines
 
@@ -62,6 +67,8 @@ pub const MOST_STEPS: usize = 2048;
 pub const LENGTHENING: f64 = 0.6;
 /// The passes that it may take whatever their work, as fewer leave it unfinished on any horizon.
 pub const ASSURED_PASSES: usize = 4;
+/// A limit on its passes, which its work reaches long before.
+pub const MOST_SHARED_PASSES: usize = 14;
 /// Its batch is doubled on fewer dates than this, or the optimiser would cost more than the paths.
 pub const FEW_DATES: usize = 32;
 /// Beyond this many dates a batch averages so many steps that it bears up to twice the rate, and meets
@@ -116,6 +123,8 @@ pub const RETURN_PULL: f64 = 0.2;
 pub const UNDER_RIVALS: f64 = 0.25;
 /// In a model with no noise, a critic's error counts as its size above this many deviations.
 pub const CLIFF_ERROR: f64 = 0.03;
+/// A date's mean error is shrunk towards that of all dates, as if by this many more samples.
+pub const PRIOR_SAMPLES: f64 = 4.0;
 
 // The networks of each date
 
@@ -142,6 +151,20 @@ pub const CANDIDATES: usize = 11;
 pub const LEAST_FIND: f64 = 5e-4;
 /// One sample's gradient may be this many times the spread of the loss.
 pub const GRADIENT_LIMIT: f64 = 100.0;
+/// The most elements of the model's intermediate values that networks see. Each one widens every network's first layer.
+pub const MOST_INTERMEDIATES: usize = 16;
+/// Scores differ by far more than outputs of order one do.
+pub const SCORE_GAIN: f64 = 4.0;
+/// How much the state counts at first, where the model gives features.
+pub const STATE_BESIDE_FEATURES: f64 = 0.3;
+/// With more inputs than this, a cell sees too few samples to learn its slopes.
+pub const MOST_SLOPES: usize = 3;
+/// A value's teeth are small beside its spread, so its table takes finer steps than the layers.
+pub const VALUE_GAIN: f64 = 0.1;
+/// The moves of two choices at once that are tried, for each choice of the model.
+pub const SWAPS_PER_CHOICE: usize = 8;
+/// The antithetic pairs that each option is priced on, in each state.
+pub const PRICING_DRAWS: usize = 2;
 
 // Training states
 
@@ -162,6 +185,10 @@ pub const TYPICAL_EVERY: usize = 4;
 pub const OFFSET_LIFE: usize = 24;
 /// The most that a level's scale shrinks by in one pass. A poor policy's spread says little.
 pub const FASTEST_RESCALING: f64 = 4.0;
+/// A state is crowded if it holds more than one path in this many.
+pub const CROWD: usize = 4;
+/// A level's scale keeps this share of its first. That of one which never varies would underflow.
+pub const LEAST_SCALE: f64 = 1e-6;
 
 // Values
 
@@ -173,3 +200,8 @@ pub const VALUE_STATES: [usize; 2] = [1 << 18, 2048];
 /// A date's fit starts from the next date's, which on a long horizon is close. So its first round has
 /// at most the first number over the horizon squared in steps, and at least the second.
 pub const VALUE_STEPS: [usize; 2] = [1 << 17, 32];
+/// A value network is trusted this many standard deviations beyond the states that it was fitted on.
+pub const TRUSTED_MARGIN: f64 = 1.5;
+/// A target's slope counts only up to this, in standardised units. Near an absorbing state or a pole
+/// the true slope grows without limit, on a stretch too short for a network or a policy to use.
+pub const STEEPEST_SLOPE: f64 = 10.0;

@@ -120,3 +120,24 @@ fn one_network_trains_on_libtorch() {
     assert_eq!(first.phase, "shared, pass 1");
     assert!(first.objective.unwrap() > -5.55, "{first:?}");
 }
+
+#[cfg(feature = "torch")]
+#[test]
+fn the_actor_critic_trains_on_libtorch() {
+    use costate::engine::{Device, Hardware};
+    use costate_sdk::prelude::*;
+
+    let model = crate::define(3, |m| {
+        let (stock, price) = (m.state("stock", 3.0), m.action("price", 0.0..=4.0));
+        let sold = m.noise("luck", Uniform::new(0.0, 1.0)).lt((-price).exp()).indicator();
+        m.next(stock, stock - sold);
+        m.reward(price * sold);
+    });
+    let settings = Settings { max_steps: Some(200), passes: Some(1), ..Settings::default() };
+    let hardware = Hardware { device: Device::TorchCpu, threads: None };
+    let policy = costate::solver::train(&model, &settings, hardware, &mut |_| crate::Continue(()));
+    let history = policy.unwrap().provenance.history.0;
+    let own = history.iter().find(|pass| pass.phase == "actor-critic, pass 1").unwrap();
+    // A price of 1 earns 3/e, and the gradient of a path leads to 4, which earns a fifth of that.
+    assert!(own.objective.unwrap() > 0.9, "{own:?}");
+}

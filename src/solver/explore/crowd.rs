@@ -2,10 +2,7 @@
 
 use std::collections::HashSet;
 
-use crate::statistics::Samples;
-
-/// A state is crowded if it holds more than one path in this many.
-const CROWD: usize = 4;
+use crate::{solver::tuning::CROWD, statistics::Samples};
 
 /// Exploration can drive most paths into one absorbing state, such as ruin, and leave nothing to
 /// learn from. If one state holds a crowd, half of its paths are put back in other, `earlier` states.

@@ -4,13 +4,10 @@ use super::Explorer;
 use crate::{
     Result,
     dynamics::{Form, whole_elements},
-    solver::tuning::FASTEST_RESCALING,
+    solver::tuning::{FASTEST_RESCALING, LEAST_SCALE},
     statistics::{Moments, Samples},
     stepwise::Records,
 };
-
-/// A level's scale keeps this share of its first. That of one which never varies would underflow.
-const LEAST_SCALE: f64 = 1e-6;
 
 impl Explorer<'_> {
     /// Each date's states on `count` paths of `policy`. Fails if one meets NaN, or a state with no

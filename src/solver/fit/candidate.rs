@@ -1,9 +1,6 @@
 //! Weights with their losses on held-out inputs, and how two such are compared.
 
-use crate::{engine::Precision, statistics::Moments};
-
-/// A loss that is not finite counts as this many spreads worse than one that is.
-const RUIN: f64 = 100.0;
+use crate::{engine::Precision, solver::tuning::RUIN, statistics::Moments};
 
 /// The weights are one list, or one for each date.
 #[derive(Clone)]

@@ -10,15 +10,10 @@ use crate::{
         Network, Skip, ValueLoss,
         fit::{Objective, Subject, Task, Trainee, banks, gradient_limit},
         job::Job,
+        tuning::{STEEPEST_SLOPE, TRUSTED_MARGIN},
     },
     statistics::{Samples, Scaling},
 };
-
-/// A value network is trusted this many standard deviations beyond the states that it was fitted on.
-const TRUSTED_MARGIN: f64 = 1.5;
-/// A target's slope counts only up to this, in standardised units. Near an absorbing state or a pole
-/// the true slope grows without limit, on a stretch too short for a network or a policy to use.
-const STEEPEST_SLOPE: f64 = 10.0;
 
 /// A network from a state to its cost to go.
 #[derive(Clone)]

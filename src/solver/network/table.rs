@@ -6,12 +6,11 @@ use costate_sdk::{
 };
 
 use super::{Shape, Skip, layer::Substitution};
-use crate::{check::Grid, dynamics::split};
-
-/// With more inputs than this, a cell sees too few samples to learn its slopes.
-const MOST_SLOPES: usize = 3;
-/// A value's teeth are small beside its spread, so its table takes finer steps than the layers.
-const VALUE_GAIN: f64 = 0.1;
+use crate::{
+    check::Grid,
+    dynamics::split,
+    solver::tuning::{MOST_SLOPES, VALUE_GAIN},
+};
 
 #[derive(Clone, Debug)]
 pub struct Table {

@@ -6,11 +6,9 @@ use super::{Network, Skip, layer::Substitution, table::Table};
 use crate::{
     engine::Draw,
     program::Variate,
+    solver::tuning::STATE_BESIDE_FEATURES,
     statistics::{Samples, Scaling},
 };
-
-/// How much the state counts at first, where the model gives features.
-const STATE_BESIDE_FEATURES: f64 = 0.3;
 
 impl Network {
     /// Random hidden layers, and outputs that start at their center. Where the model gives

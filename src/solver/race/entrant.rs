@@ -1,27 +1,24 @@
 //! One learner in a race: its method, its training states and its best policy so far.
 
-use super::rule::Standing;
+use super::{
+    allowance::{self, LastPass},
+    rule::Standing,
+};
 use crate::{
     Result,
     solver::{
-        Algorithm, Stop,
+        Stop,
         controller::Weights,
         explore::Explorer,
         fit::Candidate,
         job::Job,
         methods::{self, Pass, Round},
         plan::Recipe,
-        tuning::{
-            ASSURED_PASSES, ITERATION_PASSES, MOST_WORK, PASSES, REFINING_AGE, TRIAL_STATES,
-            TRIAL_STEPS,
-        },
+        tuning::{PASSES, REFINING_AGE, TRIAL_STATES, TRIAL_STEPS},
         validation::Scorer,
     },
     statistics::{Moments, Scaling},
 };
-
-/// A limit on the shared network's passes, which its work reaches long before.
-const MOST_SHARED_PASSES: usize = 14;
 
 pub struct Entrant<'a> {
     job: &'a Job<'a>,
@@ -55,7 +52,7 @@ impl<'a> Entrant<'a> {
             seed: None,
             best: None,
             lineage: Vec::new(),
-            standing: first_standing(job, method),
+            standing: allowance::to_race(job, method),
             round: Round { is_first: true, ..Round::default() },
             stop: Stop::Converged,
         })
@@ -91,16 +88,11 @@ impl<'a> Entrant<'a> {
 
     /// Goes on from its best policy by another method, which only refines it.
     pub fn switch_to(&mut self, method: Recipe) {
-        let (inherited, passes) = match method {
-            _ if method.is_shared() => {
-                (REFINING_AGE, [2, first_standing(self.job, Recipe::Shared).passes[1]])
-            }
-            Recipe::Joint => (0, [1, PASSES]),
-            _ => (0, [1; 2]),
-        };
+        let inherited = if method.is_shared() { REFINING_AGE } else { 0 };
         (self.method, self.pass, self.round) =
             (method, None, Round { inherited, ..Round::default() });
-        self.standing = Standing { passes, work: self.standing.work, ..Standing::default() };
+        self.standing =
+            Standing { work: self.standing.work, ..allowance::to_refine(self.job, method) };
     }
 
     /// What its next pass is called.
@@ -197,61 +189,13 @@ impl<'a> Entrant<'a> {
 
     /// Counts a pass's work, and settles how many more it may take.
     fn count(&mut self, work: f64, is_trial: bool) {
-        let (settings, taken) = (&self.job.plan.settings, self.standing.gains.len());
-        let is_auto = settings.algorithm == Algorithm::Auto;
         self.standing.work += work;
         if is_trial {
-            // Trials stand for the first full pass. Being short is no reason for training to end.
-            let most = taken.min(PASSES) + settings.passes.unwrap_or(PASSES).max(2) - 1;
-            (self.standing.passes, self.stop) = ([1, most], Stop::Converged);
+            // Being short is no reason for training to end.
+            (self.standing.passes, self.stop) =
+                (allowance::after_trial(self.job, &self.standing), Stop::Converged);
         }
-        let (growth, assured) = match self.method.is_shared() {
-            true => (2.0, ASSURED_PASSES),
-            false => (if is_trial { 4.0 } else { 1.0 }, 1),
-        };
-        let is_limited = is_auto && settings.passes.is_none() && settings.time_budget.is_none();
-        let is_dear =
-            is_limited && taken >= assured && self.job.budget.work() + growth * work > MOST_WORK;
-        let is_at_most_steps = self.method.is_shared() && self.stop == Stop::StepBudget;
-        // A backward pass finds its own rates, so after one that did harm there is no lower to try.
-        let did_harm = self.standing.gains.last().is_some_and(|&gain| gain < 0.0);
-        let is_done =
-            !self.method.is_shared() && did_harm && taken >= self.standing.passes[0].max(2);
-        self.standing.is_spent = is_dear || is_at_most_steps || (is_done && !is_trial);
-    }
-}
-
-/// How many passes a learner takes, and when.
-fn first_standing(job: &Job, method: Recipe) -> Standing {
-    let (asked, map) = (job.plan.settings.passes, &job.plan.survey.map);
-    let most = |usual: usize| asked.map_or(usual, |asked| MOST_SHARED_PASSES.min(asked + 2));
-    // The shared network's first two passes are about the work of a first pass of the others.
-    let delay = if map.has_levels() { 2 } else { 0 };
-    let (passes, unjudged, delay) = match method {
-        Recipe::Shared => {
-            let usual = if job.leaves_precision_to_joint() {
-                ASSURED_PASSES + 1
-            } else {
-                MOST_SHARED_PASSES
-            };
-            // With choices its first pass does not see the date.
-            ([2, most(usual)], 1 + usize::from(map.option_count() > 0), 0)
-        }
-        Recipe::ActorCritic => (
-            [ASSURED_PASSES, most(ITERATION_PASSES).min(ITERATION_PASSES)],
-            if job.plan.survey.is_differentiable { 1 } else { ASSURED_PASSES },
-            delay + 1,
-        ),
-        Recipe::HybridNow if job.plan.learners.len() > 1 => {
-            ([asked.unwrap_or(2), asked.unwrap_or(PASSES)], 1, delay)
-        }
-        _ => ([asked.unwrap_or(PASSES); 2], 1, delay),
-    };
-    Standing {
-        passes,
-        unjudged,
-        delay,
-        is_erratic: method == Recipe::ActorCritic,
-        ..Standing::default()
+        let last = LastPass { method: self.method, work, is_trial, stop: self.stop };
+        self.standing.is_spent = allowance::is_spent(self.job, &self.standing, last);
     }
 }

@@ -1,5 +1,6 @@
 //! Trains the learners in turns, judges them on the validation paths, and keeps the best.
 
+mod allowance;
 mod entrant;
 mod rule;
 
@@ -149,7 +150,12 @@ impl Race<'_, '_> {
     fn yardstick(&self) -> Yardstick {
         let [leader, baseline] = [self.leading_policy(), Some(&self.baselines.best().result)]
             .map(|result| result.map(Candidate::finite).unwrap_or_default());
-        Yardstick { leader: leader.mean(), baseline: baseline.mean(), spread: leader.std_dev() }
+        Yardstick {
+            leader: leader.mean(),
+            baseline: baseline.mean(),
+            spread: leader.std_dev(),
+            work: self.job.budget.work(),
+        }
     }
 
     /// The gradient that shows the winner what its own method could not: the fine shape of a cost,

@@ -1,7 +1,7 @@
 //! Decides which learner trains next, from nothing but their results so far.
 
 use crate::solver::tuning::{
-    CHALLENGER_SHARE, FIRST_PROSPECT, TOLERANCE, TOLERANCE_OF_GAIN, TOLERANCE_OF_SPREAD,
+    BRIEF_WORK, CHALLENGER_SHARE, FIRST_PROSPECT, TOLERANCE, TOLERANCE_OF_GAIN, TOLERANCE_OF_SPREAD,
 };
 
 /// Where one learner stands. Costs are means over the validation paths.
@@ -35,6 +35,8 @@ pub struct Yardstick {
     pub baseline: f64,
     /// The deviation of the leader's cost from one pair of paths to another.
     pub spread: f64,
+    /// The work of the whole training so far.
+    pub work: f64,
 }
 
 /// The learner that takes the next pass, if any.
@@ -54,7 +56,8 @@ impl Yardstick {
     /// The gain that is too small to train on for.
     fn tolerance(self) -> f64 {
         let [least, most] = TOLERANCE_OF_GAIN.map(|it| it * (self.baseline - self.leader).abs());
-        (TOLERANCE * self.leader.abs()).max(least).min(most).max(TOLERANCE_OF_SPREAD * self.spread)
+        let share = TOLERANCE * (self.work / BRIEF_WORK).clamp(0.25, 1.0);
+        (share * self.leader.abs()).max(least).min(most).max(TOLERANCE_OF_SPREAD * self.spread)
     }
 }
 
@@ -105,7 +108,8 @@ mod tests {
     use super::*;
 
     /// Its tolerance is 0.3.
-    const YARDSTICK: Yardstick = Yardstick { leader: 100.0, baseline: 200.0, spread: 10.0 };
+    const YARDSTICK: Yardstick =
+        Yardstick { leader: 100.0, baseline: 200.0, spread: 10.0, work: BRIEF_WORK };
 
     fn standing(behind: f64, gains: &[f64]) -> Standing {
         Standing { behind, gains: gains.into(), passes: [2, 9], ..Standing::default() }
@@ -127,6 +131,12 @@ mod tests {
         assert!(!goes_on(standing(0.0, &[90.0, 0.2])));
         assert!(!goes_on(standing(0.0, &[9.0; 9])));
         assert!(!goes_on(Standing { is_spent: true, ..standing(0.0, &[90.0]) }));
+    }
+
+    #[test]
+    fn a_brief_training_goes_on_for_a_smaller_gain() {
+        let leader = [standing(0.0, &[90.0, 0.2])];
+        assert_eq!(next(&leader, Yardstick { work: BRIEF_WORK / 2.0, ..YARDSTICK }), Some(0));
     }
 
     #[test]
@@ -172,7 +182,7 @@ mod tests {
             let goes_on = |gain: f64| {
                 next(
                     &[standing(0.0, &[unit, unit * gain])],
-                    Yardstick { leader, baseline, spread: 0.0 },
+                    Yardstick { leader, baseline, spread: 0.0, ..YARDSTICK },
                 )
                 .is_some()
             };

@@ -28,15 +28,13 @@ use crate::{
         budget::Metered,
         fit::{Objective, Subject, Task, banks},
         job::Job,
+        tuning::PRICING_DRAWS,
     },
     statistics::{Moments, Samples},
 };
 
 /// More than any score. An option with this bonus is taken if it is feasible.
 const FORCE: f64 = 1e6;
-
-/// The antithetic pairs that each option is priced on, in each state.
-const PRICING_DRAWS: usize = 2;
 
 /// Trains the network that scores options.
 pub struct Chooser<'a> {

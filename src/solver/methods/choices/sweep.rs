@@ -10,12 +10,10 @@ use crate::{
     solver::{
         fit::{Objective, Task},
         job::Job,
+        tuning::SWAPS_PER_CHOICE,
     },
     statistics::{Moments, Samples},
 };
-
-/// The moves of two choices at once that are tried, for each choice of the model.
-const SWAPS_PER_CHOICE: usize = 8;
 
 /// The search for each state's best options.
 pub struct Sweep<'s, 'a> {

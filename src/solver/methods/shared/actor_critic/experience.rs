@@ -1,12 +1,10 @@
 //! Turns a window of simulated steps into targets for the critic.
 
 use crate::{
-    solver::tuning::TRACE_DECAY,
+    solver::tuning::{PRIOR_SAMPLES, TRACE_DECAY},
     statistics::{Samples, Scaling},
 };
 
-/// A date's mean error is shrunk towards that of all dates, as if by this many more samples.
-const PRIOR_SAMPLES: f64 = 4.0;
 /// A prime, so that steps of this stride visit each place of a list once.
 const STRIDE: usize = 1_000_003;
 
