@@ -29,15 +29,13 @@ pub const MOST_PAIRS: usize = 8192;
 pub const VALIDATION_WORK_PER_SECOND: f64 = 4e8;
 /// A pass is worth following by another, twice as long, if it gained this share of the cost.
 pub const TOLERANCE: f64 = 3e-3;
-/// Until training has done this much work a pass is cheap, and as little as a quarter of that will do.
-pub const BRIEF_WORK: f64 = 4e11;
 /// The tolerance stays within these shares of the gain over the best baseline, as the cost itself
 /// may be near zero, or mostly a constant.
 pub const TOLERANCE_OF_GAIN: [f64; 2] = [1e-5, 5e-3];
 /// It is at least this share of the cost's deviation, beside which no user could see a smaller gain.
 pub const TOLERANCE_OF_SPREAD: f64 = 5e-4;
 /// After one pass, a learner may yet gain this share of what that pass did, or of the cost.
-pub const FIRST_PROSPECT: f64 = 0.03;
+pub const FIRST_PROSPECT: f64 = 0.12;
 /// While it trails, the actor-critic may do this share of the others' work.
 pub const CHALLENGER_SHARE: f64 = 0.2;
 /// A last pass of NNContPI may take this share of all the work before it.
@@ -63,8 +61,11 @@ pub const IMITATION_STEPS: usize = 256;
 /// in paths, as noise is by then what holds it back.
 pub const FIRST_STEPS: usize = 128;
 pub const MOST_STEPS: usize = 2048;
-/// The share of its first pass over which the paths grow back from the last date to the first.
+/// The share of its first pass over which the paths grow back to date 0.
 pub const LENGTHENING: f64 = 0.6;
+/// They begin as this share of the horizon. On the very last dates an action with a delay is useless,
+/// and a network that learnt only that would drive it to a bound at every date.
+pub const SHORTEST_PATHS: f64 = 0.25;
 /// The passes that it may take whatever their work, as fewer leave it unfinished on any horizon.
 pub const ASSURED_PASSES: usize = 4;
 /// A limit on its passes, which its work reaches long before.

@@ -60,10 +60,9 @@ pub fn to_refine(job: &Job, method: Recipe) -> Standing {
     Standing { passes, ..Standing::default() }
 }
 
-/// The fewest and most passes of a backward method whose trials stand for its first full pass.
-pub fn after_trial(job: &Job, standing: &Standing) -> [usize; 2] {
-    let full = job.plan.settings.passes.unwrap_or(PASSES).max(2) - 1;
-    [1, standing.gains.len().min(PASSES) + full]
+/// The fewest and most passes of a backward method that has had a trial.
+pub fn after_trial(job: &Job) -> [usize; 2] {
+    [1, job.plan.settings.passes.unwrap_or(PASSES) + 1]
 }
 
 /// Whether a learner may take no more passes, however well it stands.
@@ -77,7 +76,12 @@ pub fn is_spent(job: &Job, standing: &Standing, last: LastPass) -> bool {
         return last.stop == Stop::StepBudget || (taken >= ASSURED_PASSES && is_dear(2.0));
     }
     if last.is_trial {
-        return is_dear(4.0);
+        return is_dear(8.0);
+    }
+    if last.method == Recipe::Joint {
+        // Its own rounds go on while they gain, unless they run out of steps.
+        return is_dear(1.0)
+            || (last.stop != Stop::StepBudget && settings.algorithm == Algorithm::Auto);
     }
     // A backward pass finds its own rates, so after one that did harm there is no lower to try.
     let did_harm = standing.gains.last().is_some_and(|&gain| gain < 0.0);

@@ -99,7 +99,7 @@ impl<'a> Entrant<'a> {
     pub fn phase(&self, is_trial: bool) -> String {
         let (method, number) = (self.method, self.standing.gains.len() + 1);
         match self.standing.passes {
-            _ if is_trial => format!("{method}, trial pass {number}"),
+            _ if is_trial => format!("{method}, trial pass"),
             [least, most] if least == most => format!("{method}, pass {number} of {most}"),
             _ => format!("{method}, pass {number}"),
         }
@@ -151,8 +151,8 @@ impl<'a> Entrant<'a> {
             self.explorer.resume_after(1 + taken.min(1));
             states = plan.shared_states(model);
         } else if is_trial {
-            self.explorer.resume_after(self.round.inherited.max(taken.min(1)));
-            (states, steps) = (TRIAL_STATES << taken, TRIAL_STEPS << (2 * taken));
+            self.explorer.resume_after(self.round.inherited);
+            (states, steps) = (TRIAL_STATES, TRIAL_STEPS);
         } else if taken == 0 {
             // The passes that a warm start spares still explore, or its states would be too narrow.
             (0..self.round.inherited).try_for_each(|_| self.explorer.gather(weights, states))?;
@@ -191,9 +191,10 @@ impl<'a> Entrant<'a> {
     fn count(&mut self, work: f64, is_trial: bool) {
         self.standing.work += work;
         if is_trial {
+            // A trial is too rough to explore around less widely.
+            self.explorer.resume_after(self.round.inherited);
             // Being short is no reason for training to end.
-            (self.standing.passes, self.stop) =
-                (allowance::after_trial(self.job, &self.standing), Stop::Converged);
+            (self.standing.passes, self.stop) = (allowance::after_trial(self.job), Stop::Converged);
         }
         let last = LastPass { method: self.method, work, is_trial, stop: self.stop };
         self.standing.is_spent = allowance::is_spent(self.job, &self.standing, last);

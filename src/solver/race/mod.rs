@@ -108,7 +108,7 @@ impl Race<'_, '_> {
             {
                 entrant.seed(best.weights.clone(), lineage.clone());
             }
-            let is_trial = !is_leading && !entrant.method().is_shared();
+            let is_trial = !is_leading && !entrant.method().is_shared() && !entrant.has_trained();
             // A trial must leave the leader most of the time.
             let time = if is_trial { PREPARATION_TIME } else { PASS_TIME };
             job.begin_pass(entrant.phase(is_trial), time, entrant.share_of_progress(is_trial))?;
@@ -150,12 +150,7 @@ impl Race<'_, '_> {
     fn yardstick(&self) -> Yardstick {
         let [leader, baseline] = [self.leading_policy(), Some(&self.baselines.best().result)]
             .map(|result| result.map(Candidate::finite).unwrap_or_default());
-        Yardstick {
-            leader: leader.mean(),
-            baseline: baseline.mean(),
-            spread: leader.std_dev(),
-            work: self.job.budget.work(),
-        }
+        Yardstick { leader: leader.mean(), baseline: baseline.mean(), spread: leader.std_dev() }
     }
 
     /// The gradient that shows the winner what its own method could not: the fine shape of a cost,

@@ -1,7 +1,7 @@
 //! Decides which learner trains next, from nothing but their results so far.
 
 use crate::solver::tuning::{
-    BRIEF_WORK, CHALLENGER_SHARE, FIRST_PROSPECT, TOLERANCE, TOLERANCE_OF_GAIN, TOLERANCE_OF_SPREAD,
+    CHALLENGER_SHARE, FIRST_PROSPECT, TOLERANCE, TOLERANCE_OF_GAIN, TOLERANCE_OF_SPREAD,
 };
 
 /// Where one learner stands. Costs are means over the validation paths.
@@ -35,8 +35,6 @@ pub struct Yardstick {
     pub baseline: f64,
     /// The deviation of the leader's cost from one pair of paths to another.
     pub spread: f64,
-    /// The work of the whole training so far.
-    pub work: f64,
 }
 
 /// The learner that takes the next pass, if any.
@@ -53,11 +51,14 @@ pub fn next(standings: &[Standing], yardstick: Yardstick) -> Option<usize> {
 }
 
 impl Yardstick {
+    fn beats_baseline(self) -> bool {
+        self.baseline - self.leader > self.tolerance()
+    }
+
     /// The gain that is too small to train on for.
     fn tolerance(self) -> f64 {
         let [least, most] = TOLERANCE_OF_GAIN.map(|it| it * (self.baseline - self.leader).abs());
-        let share = TOLERANCE * (self.work / BRIEF_WORK).clamp(0.25, 1.0);
-        (share * self.leader.abs()).max(least).min(most).max(TOLERANCE_OF_SPREAD * self.spread)
+        (TOLERANCE * self.leader.abs()).max(least).min(most).max(TOLERANCE_OF_SPREAD * self.spread)
     }
 }
 
@@ -67,6 +68,8 @@ impl Standing {
         match self.gains.len() {
             taken if self.is_spent || taken >= most => false,
             taken if taken < self.unjudged.max(1) => true,
+            // It explores furthest, so it is the best hope where all others are stuck at a baseline.
+            taken if self.is_erratic && taken < least && !yardstick.beats_baseline() => true,
             // Its next pass is as much work as all before it.
             _ if self.behind > 0.0 && self.is_erratic => {
                 2.0 * self.work <= CHALLENGER_SHARE * (all_work - self.work)
@@ -94,6 +97,8 @@ impl Standing {
         match self.gains[..] {
             [] => f64::INFINITY,
             [first] => FIRST_PROSPECT * first.abs().min(yardstick.leader.abs()),
+            // The first gain is on a baseline, and so is no guide to how fast they fall.
+            [first, last] if last < first / 3.0 => last,
             [.., before, last] => {
                 // A gain that has not begun to fall says nothing of when it will.
                 let ratio = (last / before.abs()).clamp(0.0, 0.7);
@@ -108,8 +113,7 @@ mod tests {
     use super::*;
 
     /// Its tolerance is 0.3.
-    const YARDSTICK: Yardstick =
-        Yardstick { leader: 100.0, baseline: 200.0, spread: 10.0, work: BRIEF_WORK };
+    const YARDSTICK: Yardstick = Yardstick { leader: 100.0, baseline: 200.0, spread: 10.0 };
 
     fn standing(behind: f64, gains: &[f64]) -> Standing {
         Standing { behind, gains: gains.into(), passes: [2, 9], ..Standing::default() }
@@ -131,12 +135,6 @@ mod tests {
         assert!(!goes_on(standing(0.0, &[90.0, 0.2])));
         assert!(!goes_on(standing(0.0, &[9.0; 9])));
         assert!(!goes_on(Standing { is_spent: true, ..standing(0.0, &[90.0]) }));
-    }
-
-    #[test]
-    fn a_brief_training_goes_on_for_a_smaller_gain() {
-        let leader = [standing(0.0, &[90.0, 0.2])];
-        assert_eq!(next(&leader, Yardstick { work: BRIEF_WORK / 2.0, ..YARDSTICK }), Some(0));
     }
 
     #[test]
@@ -165,11 +163,20 @@ mod tests {
     }
 
     #[test]
+    fn an_erratic_learner_has_its_fewest_passes_while_none_beats_the_baselines() {
+        let erratic = Standing { is_erratic: true, work: 1.0, ..standing(9.0, &[-99.0]) };
+        let both = [standing(0.0, &[-90.0, 0.0]), erratic];
+        assert_eq!(next(&both, Yardstick { baseline: 10.0, ..YARDSTICK }), Some(1));
+        assert_eq!(next(&both, YARDSTICK), None);
+    }
+
+    #[test]
     fn another_goes_on_only_if_its_trend_could_take_the_lead() {
         let goes_on = |other| next(&[standing(0.0, &[99.0, 0.0]), other], YARDSTICK).is_some();
-        assert!(goes_on(standing(2.0, &[98.0])));
-        assert!(!goes_on(standing(5.0, &[95.0])));
-        assert!(goes_on(Standing { unjudged: 2, ..standing(5.0, &[95.0]) }));
+        assert!(goes_on(standing(8.0, &[92.0])));
+        assert!(!goes_on(standing(20.0, &[80.0])));
+        assert!(goes_on(Standing { unjudged: 2, ..standing(20.0, &[80.0]) }));
+        assert!(goes_on(standing(2.0, &[92.0, 6.0])));
         assert!(goes_on(standing(25.0, &[50.0, 25.0])));
         assert!(!goes_on(standing(25.0, &[70.0, 5.0])));
         assert!(!goes_on(standing(1.0, &[99.0, -3.0])));
@@ -182,7 +189,7 @@ mod tests {
             let goes_on = |gain: f64| {
                 next(
                     &[standing(0.0, &[unit, unit * gain])],
-                    Yardstick { leader, baseline, spread: 0.0, ..YARDSTICK },
+                    Yardstick { leader, baseline, spread: 0.0 },
                 )
                 .is_some()
             };

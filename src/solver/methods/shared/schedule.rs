@@ -6,7 +6,7 @@ use crate::{
         methods::Round,
         tuning::{
             FEW_DATES, FIRST_STEPS, LENGTHENING, LEVEL_NOISE, MANY_DATES, MOST_STEPS, PASS_DECAY,
-            SETBACK_DECAY,
+            SETBACK_DECAY, SHORTEST_PATHS,
         },
     },
 };
@@ -19,7 +19,7 @@ pub struct Schedule {
     pub rate: f64,
     /// The deviation that the levels' noise starts with, in their own scale.
     pub noise: f64,
-    /// The share of the steps over which the paths grow back from the last date to the first.
+    /// The share of the steps over which the paths grow back to date 0.
     pub lengthening: f64,
 }
 
@@ -49,7 +49,7 @@ impl Schedule {
             return 0;
         }
         let stage = (done / self.lengthening * STAGES).floor();
-        ((1.0 - (stage + 1.0) / STAGES) * horizon as f64) as usize
+        ((1.0 - SHORTEST_PATHS) * (1.0 - stage / STAGES) * horizon as f64) as usize
     }
 }
 
