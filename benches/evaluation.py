@@ -51,7 +51,7 @@ def paths_per_second(costate: Costate, each: Race) -> float:
     """The median of a few runs."""
     options = f"--widths={each.width},{each.width}", "--max-steps=200", "--passes=1"
     solution = costate.solve(each.case, 0, *options, paths=2)
-    if not costate.call("policies", solution.policy)[0]["algorithm"].startswith(("hybrid", "shared")):
+    if solution.algorithm.split("+")[-1].startswith(("idle", "constant", "rule:")):
         raise CommandError("training stored a baseline, which has no network to time")
 
     def seconds() -> float:
