@@ -99,7 +99,7 @@ fn a_policy_keeps_the_algorithm_asked_for_apart_from_those_it_came_from() {
         ["idle", "constant"]
     );
     assert!(solved["baselines"][0]["mean"].as_f64() > solved["mean"].as_f64());
-    assert_mentions(&site.text("policies lq"), &["idle gets", "does not show that it is optimal"]);
+    assert_mentions(&site.text("policies lq"), &["idle gets"]);
     assert_eq!(solved["precision"], "float32");
     for key in ["algorithm", "precision", "stop", "baselines"] {
         assert_eq!(described[key], solved[key]);
@@ -111,6 +111,7 @@ fn a_policy_keeps_the_algorithm_asked_for_apart_from_those_it_came_from() {
 fn training_says_which_budget_stopped_it() {
     let site = Site::new();
     let solve = "solve lq --set dim=2 --set horizon=3 --paths 1000";
+    assert_mentions(&site.text(solve), &["does not show that it is optimal"]);
     assert_eq!(site.json(&format!("{solve} --max-steps 2"))["stop"], "step-budget");
     let hurried = site.text(&format!("{solve} --time-budget 1e-9"));
     assert_mentions(&hurried, &["the best so far", "a larger --time-budget", "so this was stored"]);

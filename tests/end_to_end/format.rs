@@ -73,7 +73,7 @@ fn its_policies_start_new_trainings() {
     for (model, from, next) in [
         ("lq --set dim=2 --set horizon=3", "lq:live", "lq:4"),
         ("gas_storage --set horizon=4", "gas_storage", "gas_storage:2"),
-        ("lq --set dim=2 --set horizon=2 --risk cvar:0.9 --name careful", "careful", "careful:2"),
+        ("lq --set dim=2 --set horizon=2 --risk cvar:0.2 --name careful", "careful", "careful:2"),
     ] {
         let options = "--max-steps 300 --paths 1000 --device cpu";
         let solved = site.json(&format!("solve {model} --from {from} {options}"));

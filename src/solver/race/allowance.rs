@@ -2,10 +2,10 @@
 
 use super::rule::Standing;
 use crate::solver::{
-    Algorithm, Stop,
+    Algorithm, Decider, Stop,
     job::Job,
     plan::Recipe,
-    tuning::{ASSURED_PASSES, ITERATION_PASSES, MOST_SHARED_PASSES, MOST_WORK, PASSES},
+    tuning::{ASSURED_PASSES, ITERATION_PASSES, JOINT_WORK, MOST_SHARED_PASSES, MOST_WORK, PASSES},
 };
 
 /// The pass that a learner has just taken.
@@ -15,6 +15,14 @@ pub struct LastPass {
     pub work: f64,
     pub is_trial: bool,
     pub stop: Stop,
+}
+
+impl LastPass {
+    /// About the work of the pass after it.
+    pub fn next_work(self) -> f64 {
+        let growth = if self.method.is_shared() { 2.0 } else { 1.0 };
+        self.work * if self.is_trial { 8.0 } else { growth }
+    }
 }
 
 /// Where a learner stands before its first pass.
@@ -60,6 +68,14 @@ pub fn to_refine(job: &Job, method: Recipe) -> Standing {
     Standing { passes, ..Standing::default() }
 }
 
+/// A limit on the steps of joint training as it refines, unless the result's precision is left to it.
+/// Two rounds bring most of its gain, and more would take longer than the whole race.
+pub fn joint_steps(job: &Job) -> Option<usize> {
+    let is_limited =
+        job.plan.settings.algorithm == Algorithm::Auto && !job.leaves_precision_to_joint();
+    is_limited.then(|| 3 * JOINT_WORK / (job.model.horizon * job.controller.weight_count()))
+}
+
 /// The fewest and most passes of a backward method that has had a trial.
 pub fn after_trial(job: &Job) -> [usize; 2] {
     [1, job.plan.settings.passes.unwrap_or(PASSES) + 1]
@@ -71,21 +87,17 @@ pub fn is_spent(job: &Job, standing: &Standing, last: LastPass) -> bool {
     let is_limited = settings.algorithm == Algorithm::Auto
         && settings.passes.is_none()
         && settings.time_budget.is_none();
-    let is_dear = |growth: f64| is_limited && job.budget.work() + growth * last.work > MOST_WORK;
+    let is_dear = is_limited && job.budget.work() + last.next_work() > MOST_WORK;
     if last.method.is_shared() {
-        return last.stop == Stop::StepBudget || (taken >= ASSURED_PASSES && is_dear(2.0));
+        return last.stop == Stop::StepBudget || (taken >= ASSURED_PASSES && is_dear);
     }
-    if last.is_trial {
-        return is_dear(8.0);
-    }
-    if last.method == Recipe::Joint {
+    if last.method == Recipe::Joint && settings.algorithm == Algorithm::Auto {
         // Its own rounds go on while they gain, unless they run out of steps.
-        return is_dear(1.0)
-            || (last.stop != Stop::StepBudget && settings.algorithm == Algorithm::Auto);
+        return is_dear || last.stop != Stop::StepBudget;
     }
     // A backward pass finds its own rates, so after one that did harm there is no lower to try.
     let did_harm = standing.gains.last().is_some_and(|&gain| gain < 0.0);
-    is_dear(1.0) || (did_harm && taken >= standing.passes[0].max(2))
+    is_dear || (did_harm && taken >= standing.passes[0].max(2))
 }
 
 fn most_shared_passes(job: &Job) -> usize {

@@ -132,7 +132,11 @@ impl<'a> Entrant<'a> {
         };
         pass.pass(&mut self.explorer, &mut weights, self.round)?;
         let result = scorer.score(weights)?;
-        self.stop = job.stop();
+        self.stop = match (job.stop(), self.joint_steps()) {
+            // No setting would lift that limit.
+            (Stop::StepBudget, Some(most)) if most < job.plan.max_steps => Stop::Converged,
+            (stop, _) => stop,
+        };
         self.record(&result)?;
         let gain = self.best.as_ref().unwrap_or(baseline).lead_of(&result);
         let (cost, work) = (result.finite().mean(), job.budget.work() - began);
@@ -157,8 +161,13 @@ impl<'a> Entrant<'a> {
             // The passes that a warm start spares still explore, or its states would be too narrow.
             (0..self.round.inherited).try_for_each(|_| self.explorer.gather(weights, states))?;
         }
+        steps = self.joint_steps().unwrap_or(steps);
         self.job.max_steps.set(steps.min(plan.max_steps));
         self.explorer.gather(weights, states.min(plan.states))
+    }
+
+    fn joint_steps(&self) -> Option<usize> {
+        allowance::joint_steps(self.job).filter(|_| self.method == Recipe::Joint)
     }
 
     /// Notes a pass's result in the job's progress and history.
@@ -197,6 +206,7 @@ impl<'a> Entrant<'a> {
             (self.standing.passes, self.stop) = (allowance::after_trial(self.job), Stop::Converged);
         }
         let last = LastPass { method: self.method, work, is_trial, stop: self.stop };
+        self.standing.next_work = last.next_work();
         self.standing.is_spent = allowance::is_spent(self.job, &self.standing, last);
     }
 }

@@ -20,8 +20,9 @@ pub struct Standing {
     /// Whether its gains come by fits and starts. Its trend then says little, and its last two passes
     /// are judged together.
     pub is_erratic: bool,
-    /// The work of all its passes.
+    /// The work of all its passes, and about that of its next.
     pub work: f64,
+    pub next_work: f64,
     /// Whether it has failed, or another pass would take more work than it is allowed.
     pub is_spent: bool,
 }
@@ -40,8 +41,8 @@ pub struct Yardstick {
 /// The learner that takes the next pass, if any.
 ///
 /// Each has one pass. The leader then goes on while it gains, and any other while the trend of its
-/// gains could take it into the lead. An erratic one is given a share of the others' work instead.
-/// Those with fewer passes go first, and the leader in a tie.
+/// gains could take it into the lead, by a pass that at most doubles the work so far. An erratic one is
+/// given a share of the others' work instead. Those with fewer passes go first, and the leader in a tie.
 pub fn next(standings: &[Standing], yardstick: Yardstick) -> Option<usize> {
     let all_work = standings.iter().map(|standing| standing.work).sum();
     let open =
@@ -75,7 +76,8 @@ impl Standing {
                 2.0 * self.work <= CHALLENGER_SHARE * (all_work - self.work)
             }
             _ if self.behind > 0.0 => {
-                self.prospect(yardstick) > self.behind + yardstick.tolerance()
+                let may_lead = self.prospect(yardstick) > self.behind + yardstick.tolerance();
+                may_lead && self.next_work <= all_work
             }
             taken => taken < least || self.is_gaining(yardstick),
         }
@@ -176,6 +178,7 @@ mod tests {
         assert!(goes_on(standing(8.0, &[92.0])));
         assert!(!goes_on(standing(20.0, &[80.0])));
         assert!(goes_on(Standing { unjudged: 2, ..standing(20.0, &[80.0]) }));
+        assert!(!goes_on(Standing { work: 1.0, next_work: 8.0, ..standing(8.0, &[92.0]) }));
         assert!(goes_on(standing(2.0, &[92.0, 6.0])));
         assert!(goes_on(standing(25.0, &[50.0, 25.0])));
         assert!(!goes_on(standing(25.0, &[70.0, 5.0])));
