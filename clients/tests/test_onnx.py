@@ -52,11 +52,13 @@ def varied_inputs(client: costate.Client, model: costate.proto.Model) -> dict[st
 def test_every_bundled_model_agrees(
     client: costate.Client, model: str, is_trained: bool, tmp_path: Path
 ) -> None:
-    # With no time, a baseline is stored. Networks must train for a while to beat one.
-    budget = {"max_steps": 300} if is_trained else {"time_budget": 1e-9}
+    # With no time, a baseline is stored, in float64. Networks must train a while to beat one.
+    budget = {"algorithm": "auto", "max_steps": 300} if is_trained else {"time_budget": 1e-9}
     policy = client.train(model, **QUICK | budget)
-    assert ("hybrid-now" in policy.method.algorithm) == is_trained
-    exported, inputs = Exported(client, policy.id, tmp_path), varied_inputs(client, policy.model)
+    last_method = policy.method.algorithm.split("+")[-1]
+    assert last_method.startswith(("idle", "constant", "rule:")) != is_trained
+    exported = Exported(client, policy.id, tmp_path, float64=not is_trained)
+    inputs = varied_inputs(client, policy.model)
     horizon = policy.model.horizon
     for step in {0, horizon // 3, horizon // 2, horizon - 1}:
         expected = client.act(policy.id, step, **inputs).action

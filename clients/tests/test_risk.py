@@ -13,7 +13,7 @@ import costate
 @pytest.fixture(scope="module")
 def careful(client: costate.Client) -> costate.proto.Policy:
     parameters = {"dim": 1, "horizon": 3}
-    return client.train("lq", parameters, name="careful", risk="CVaR:0.9", **QUICK)
+    return client.train("hjb", parameters, name="careful", risk="CVaR:0.9", **QUICK)
 
 
 def test_act_names_the_running_total_and_needs_it(
