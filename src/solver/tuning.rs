@@ -38,6 +38,8 @@ pub const TOLERANCE_OF_SPREAD: f64 = 5e-4;
 pub const FIRST_PROSPECT: f64 = 0.12;
 /// While it trails, the actor-critic may do this share of the others' work.
 pub const CHALLENGER_SHARE: f64 = 0.2;
+/// It may do as much as they have, if it trails by under this share of what its last pass gained.
+pub const CLOSING: f64 = 0.1;
 /// A last pass of NNContPI may take this share of all the work before it.
 pub const FINISHER_SHARE: f64 = 0.25;
 /// A difference under this share of what an ordinary action changes is a tie, however sure it is.

@@ -1,7 +1,7 @@
 //! Decides which learner trains next, from nothing but their results so far.
 
 use crate::solver::tuning::{
-    CHALLENGER_SHARE, FIRST_PROSPECT, TOLERANCE, TOLERANCE_OF_GAIN, TOLERANCE_OF_SPREAD,
+    CHALLENGER_SHARE, CLOSING, FIRST_PROSPECT, TOLERANCE, TOLERANCE_OF_GAIN, TOLERANCE_OF_SPREAD,
 };
 
 /// Where one learner stands. Costs are means over the validation paths.
@@ -73,7 +73,10 @@ impl Standing {
             taken if self.is_erratic && taken < least && !yardstick.beats_baseline() => true,
             // Its next pass is as much work as all before it.
             _ if self.behind > 0.0 && self.is_erratic => {
-                2.0 * self.work <= CHALLENGER_SHARE * (all_work - self.work)
+                let is_closing =
+                    matches!(self.gains[..], [_, .., last] if CLOSING * last > self.behind);
+                let share = if is_closing { 1.0 } else { CHALLENGER_SHARE };
+                2.0 * self.work <= share * (all_work - self.work)
             }
             _ if self.behind > 0.0 => {
                 let may_lead = self.prospect(yardstick) > self.behind + yardstick.tolerance();
@@ -156,12 +159,13 @@ mod tests {
     }
 
     #[test]
-    fn an_erratic_learner_that_trails_gets_a_share_of_the_work_whatever_its_trend() {
+    fn an_erratic_learner_that_trails_gets_a_share_of_the_work() {
         let goes_on = |work, gains: &[f64]| {
             let leader = Standing { work: 100.0, ..standing(0.0, &[99.0, 0.0]) };
             next(&[leader, Standing { is_erratic: true, work, ..standing(25.0, gains) }], YARDSTICK)
         };
         assert_eq!([goes_on(10.0, &[70.0, 0.0]), goes_on(30.0, &[50.0, 25.0])], [Some(1), None]);
+        assert_eq!(goes_on(30.0, &[50.0, 500.0]), Some(1), "it has all but caught up");
     }
 
     #[test]
