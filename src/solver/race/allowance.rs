@@ -36,12 +36,18 @@ pub fn to_race(job: &Job, method: Recipe) -> Standing {
         delay,
         ..Standing::default()
     };
+    // A path's gradient is blind to a jump by way of the state, and a trial is too rough to show that
+    // a value network does better. So Hybrid-Now then goes first, with full passes.
+    let is_hybrid_first = job.plan.has_jumps && survey.is_differentiable;
     match method {
+        Recipe::HybridNow if is_hybrid_first => {
+            Standing { unjudged: usual.passes[1], delay: 0, ..usual }
+        }
         Recipe::Shared => Standing {
             passes: [2, most_shared_passes(job)],
             // With choices its first pass does not see the date.
             unjudged: 1 + usize::from(survey.map.option_count() > 0),
-            delay: 0,
+            delay: if is_hybrid_first { delay } else { 0 },
             ..usual
         },
         Recipe::ActorCritic => Standing {
