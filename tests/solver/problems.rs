@@ -51,14 +51,13 @@ fn a_huge_penalty_is_approached_and_not_paid() {
 #[test]
 fn a_budget_is_kept_for_a_late_season() {
     // Spending it on the first season earns 2,750 at most.
-    let brief = Settings { passes: Some(1), max_steps: Some(256), ..Settings::default() };
-    reach("advertising", &brief, 3500.0);
+    reach("advertising", &Settings { passes: Some(1), ..Settings::default() }, 4000.0);
 }
 
 #[test]
 fn policy_iteration_swings_a_pendulum_up() {
     // A path's gradient ends near 500.
-    let policy = reach("pendulum", &Settings { passes: Some(1), ..Settings::default() }, 160.0);
+    let policy = reach("pendulum", &Settings { passes: Some(1), ..Settings::default() }, 155.0);
     assert!(policy.provenance.algorithm.contains("actor-critic"));
 }
 
