@@ -80,7 +80,7 @@ impl<'a> Trial<'a> {
         self.runner = self.inspection.engine.load(&self.program, Precision::Float32)?;
         let pairs = exact.iter().zip(self.totals(level)?).filter(|(exact, _)| exact.is_finite());
         let error = quantile(pairs.map(|(exact, rough)| (exact - rough).abs().min(f64::MAX)), 2);
-        let spread = Moments::of(exact.into_iter().filter(|total| total.is_finite()));
+        let spread = Moments::of_finite(&exact);
         Ok(error / spread.scale(Precision::Float64))
     }
 }

@@ -176,7 +176,7 @@ impl ActionMap {
 
     /// Settles the actions in the order of their declaration, as each may limit the later ones.
     pub fn decide(&self, now: Situation, wishes: &impl Wishes, mode: Mode) -> Decided {
-        let feasibility = Feasibility::new(now, self);
+        let mut feasibility = Feasibility::new(now, self);
         let (mut actions, mut picked, mut allowed) = (Vec::new(), Vec::new(), Vec::new());
         let (mut choices, mut proposed) =
             (self.choices().into_iter(), vec![0.0.into(); self.0.len()]);

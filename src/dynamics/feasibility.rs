@@ -2,21 +2,35 @@
 //!
 //! An option is open if it meets the requirements that it completes, and if the later choices can
 //! then meet the rest. With few later choices, every completion is tried. With many, the tries are
-//! those that set the first k of them to their highest open option and the others to their lowest.
-//! That is linear in their number, and finds a completion for any limit on a sum or a count that
-//! has one. The next choice tries the rest of the same completions, so it meets no dead end.
+//! those that set the choices before some *cut* to their highest open option, and the others to their
+//! lowest. One of those completes any limit on a sum or a count that has a completion.
+//!
+//! With very many, only the first choice tries every cut. Each later one tries both ends, and the cuts
+//! near the one that completed the choice before it, so it meets no dead end either.
 
-use costate_sdk::{Expr, graph::NodeId, model::Role};
+use costate_sdk::{Definition, Expr, graph::NodeId, model::Role};
 
 use super::{ActionMap, Form, Mode, Situation, actions::settle};
 
 /// The most completions that are tried exhaustively.
 const MOST_COMPLETIONS: usize = 16;
+/// With more later choices than this, only cuts near the last are tried, as all would take cubic time.
+const MOST_CUTS: usize = 24;
+/// How far those are from it, in order of preference.
+const NEARBY: [f64; 5] = [0.0, -1.0, 1.0, -2.0, 2.0];
 
 pub struct Feasibility<'a> {
     now: Situation<'a>,
     map: &'a ActionMap,
     rules: Vec<Rule>,
+    /// The choice that was asked about last, and for each of its options a cut that completes it.
+    last: Option<(usize, Expr)>,
+}
+
+/// A value for each later choice. Its cut counts the model's choices from the first.
+struct Completion {
+    values: Vec<Expr>,
+    cut: Expr,
 }
 
 /// A requirement that some choice bears on.
@@ -25,6 +39,15 @@ struct Rule {
     /// The declared actions that it uses, in order.
     actions: Vec<usize>,
     last_choice: usize,
+}
+
+/// About the elements that one decision computes to see whether later choices can complete it.
+pub fn feasibility_work(model: &Definition) -> usize {
+    let options = model.actions.iter().map(|action| action.options().len()).filter(|&n| n > 0);
+    let tries = options.clone().count().saturating_sub(1).min(NEARBY.len() + 2);
+    let needed = model.graph.needed_by(model.requirements.iter().map(|rule| rule.met));
+    let nodes = model.graph.iter().filter(|(id, _)| needed[id.index()]);
+    options.sum::<usize>() * tries * nodes.map(|(_, node)| node.len).sum::<usize>()
 }
 
 impl<'a> Feasibility<'a> {
@@ -36,32 +59,33 @@ impl<'a> Feasibility<'a> {
             let last_choice = actions.iter().copied().rfind(|&action| !map.is_level(action))?;
             Some(Rule { met, actions, last_choice })
         };
-        Self {
-            now,
-            map,
-            rules: now.model.requirements.iter().filter_map(|r| rule(r.met)).collect(),
-        }
+        let rules = now.model.requirements.iter().filter_map(|r| rule(r.met)).collect();
+        Self { now, map, rules, last: None }
     }
 
-    /// A 1 or 0 for each option of the choice that follows the `earlier` actions.
-    pub fn allowed(&self, earlier: &[Expr]) -> Expr {
+    /// A 1 or 0 for each option of the choice that follows the `earlier` actions. Choices must be asked
+    /// about in order.
+    pub fn allowed(&mut self, earlier: &[Expr]) -> Expr {
         let choice = earlier.len();
         let own: Vec<&Rule> = self.rules.iter().filter(|rule| rule.last_choice == choice).collect();
         let ahead: Vec<&Rule> = (self.rules.iter())
             .filter(|rule| rule.last_choice > choice && rule.actions.len() > 1)
             .collect();
-        let completions =
-            if ahead.is_empty() { vec![Vec::new()] } else { self.completions(choice) };
-        let (own, ahead): (Vec<Expr>, Vec<Expr>) = (self.values(choice).into_iter())
-            .map(|value| {
-                let actions = [earlier, &[value]].concat();
-                let tries = completions.iter().map(|later| self.meets(&ahead, &actions, later));
-                let completes = tries.reduce(Expr::max).expect("there is a completion");
-                (self.meets(&own, &actions, &completions[0]), completes)
-            })
-            .unzip();
-        let (own, both) = (Expr::concat(own.clone()), Expr::concat(own) * Expr::concat(ahead));
-        both.largest().gt(0.0).select(both, own)
+        let nothing = || vec![Completion { values: Vec::new(), cut: 0.0.into() }];
+        let completions = if ahead.is_empty() { nothing() } else { self.completions(earlier) };
+        let (mut is_met, mut completes, mut cuts) = (Vec::new(), Vec::new(), Vec::new());
+        for value in self.values(choice) {
+            let actions = [earlier, &[value]].concat();
+            let tries = completions.iter().map(|later| self.meets(&ahead, &actions, &later.values));
+            let tries = Expr::concat(tries);
+            is_met.push(self.meets(&own, &actions, &completions[0].values));
+            completes.push(tries.largest());
+            cuts.push(Expr::concat(completions.iter().map(|it| it.cut)).pick(tries.argmax()));
+        }
+        self.last = (!ahead.is_empty()).then(|| (choice, Expr::concat(cuts)));
+        let is_met = Expr::concat(is_met);
+        let both = is_met * Expr::concat(completes);
+        both.largest().gt(0.0).select(both, is_met)
     }
 
     /// Whether the rules hold when the choices after `actions` take the `later` values, and later
@@ -90,26 +114,44 @@ impl<'a> Feasibility<'a> {
             .unwrap_or_else(|| 1.0.into())
     }
 
-    /// The values to try for the choices after `choice`.
-    fn completions(&self, choice: usize) -> Vec<Vec<Expr>> {
-        let later: Vec<usize> =
-            (choice + 1..self.map.0.len()).filter(|&i| !self.map.is_level(i)).collect();
+    /// What to try for the choices after the one that follows the `earlier` actions.
+    fn completions(&self, earlier: &[Expr]) -> Vec<Completion> {
+        let choices = (0..self.map.0.len()).filter(|&i| !self.map.is_level(i));
+        let (settled, later): (Vec<usize>, Vec<usize>) = choices.partition(|&i| i <= earlier.len());
         let count = later.iter().fold(1, |n: usize, &i| n.saturating_mul(self.values(i).len()));
         let ends: Vec<[Expr; 2]> = later.iter().map(|&i| self.open_ends(i)).collect();
-        if count > MOST_COMPLETIONS {
-            let pattern =
-                |k| ends.iter().enumerate().map(|(i, ends)| ends[usize::from(i < k)]).collect();
-            return (0..=later.len()).map(pattern).collect();
+        if count <= MOST_COMPLETIONS {
+            return self.combinations(&later, ends);
         }
-        // A value that the choice's own rules shut is replaced by the nearest end that they leave.
-        later.iter().zip(ends).fold(vec![Vec::new()], |starts, (&i, [low, high])| {
+        let at = |k: usize| Completion {
+            values: ends.iter().enumerate().map(|(i, ends)| ends[usize::from(i < k)]).collect(),
+            cut: ((settled.len() + k) as f64).into(),
+        };
+        let Some((before, cuts)) = self.last.filter(|_| later.len() > MOST_CUTS) else {
+            return (0..=later.len()).map(at).collect();
+        };
+        let last = cuts.pick(earlier[before] - self.values(before)[0]);
+        let [lows, highs] = [0, 1].map(|side| Expr::concat(ends.iter().map(|ends| ends[side])));
+        let near = |by: f64| {
+            let cut = (last + by).clamp(settled.len() as f64, (settled.len() + later.len()) as f64);
+            let is_high = Expr::positions(later.len()).lt(cut - settled.len() as f64);
+            Completion { values: is_high.select(highs, lows).elements().collect(), cut }
+        };
+        NEARBY.into_iter().map(near).chain([0, later.len()].map(at)).collect()
+    }
+
+    /// Every combination of the `later` choices' values. One that a choice's own rules shut is replaced
+    /// by the nearest of the `ends` that they leave.
+    fn combinations(&self, later: &[usize], ends: Vec<[Expr; 2]>) -> Vec<Completion> {
+        let all = later.iter().zip(ends).fold(vec![Vec::new()], |starts, (&i, [low, high])| {
             let values: Vec<Expr> =
                 self.values(i).iter().map(|value| value.clamp(low, high)).collect();
             starts
                 .iter()
                 .flat_map(|start| values.iter().map(|&value| [&start[..], &[value]].concat()))
                 .collect()
-        })
+        });
+        all.into_iter().map(|values| Completion { values, cut: 0.0.into() }).collect()
     }
 
     /// The lowest and highest option that the rules on this choice alone leave open.

@@ -16,6 +16,7 @@ use costate_sdk::{
     model::{Kind, Role},
     symbolic::inline,
 };
+pub use feasibility::feasibility_work;
 pub use laws::Standard;
 pub use outcomes::Expectation;
 pub use paths::{Paths, Walker};
@@ -66,6 +67,11 @@ impl<'a> Situation<'a> {
     /// The current date, in the state that each sample's input begins with.
     pub fn of_input(model: &'a Definition, scope: &Scope) -> Self {
         Self { model, date: scope.date(), state: scope.input().slice(0..state_width(model)) }
+    }
+
+    /// The state that each sample's input begins with, at the date that follows it there.
+    pub fn of_dated_input(model: &'a Definition, scope: &Scope) -> Self {
+        Self { date: scope.input().at(state_width(model)), ..Self::of_input(model, scope) }
     }
 
     /// One step with this action vector and this randomness.

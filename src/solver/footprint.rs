@@ -10,11 +10,10 @@ use costate_sdk::{Definition, model::Law};
 
 use super::{
     Algorithm, Controller, Decider, Network, Settings, Shape, Skip, averse, features,
-    methods::MOST_COLUMNS,
     plan::{self, Recipe},
     tuning::{
         BATCH, FEWEST_JOINT_STEPS, ITERATION_PASSES, ITERATION_STEPS, JOINT_WORK, MOST_PAIRS,
-        PASSES, SHARED_STATES, WINDOW,
+        MOST_WORK, PASSES, SHARED_STATES, WINDOW,
     },
 };
 use crate::{
@@ -117,14 +116,24 @@ impl<'a> Sizes<'a> {
         let paths = self.settings.risk.map_or(MOST_PAIRS, averse::path_count) as f64;
         // The two learners of one network keep their own states, and a rule's are copied to be imitated.
         let shared = (256.0 * self.dates).max(SHARED_STATES as f64).min(self.dates * self.states);
-        let examples = SHARED_STATES as f64 * (self.width + MOST_COLUMNS as f64);
-        let most = BATCH * (ITERATION_STEPS[0] << (ITERATION_PASSES - 1)) / ITERATION_STEPS[1];
-        let walked =
-            (WINDOW * self.settings.batch.unwrap_or(most)) as f64 * (8.0 + 5.0 * self.width);
+        let examples = SHARED_STATES as f64 * (self.width + 1.0);
+        let walked = WINDOW as f64 * self.walkers() * (8.0 + 5.0 * self.width);
         kept + self.with(Recipe::Shared, shared * self.width + 2.0 * examples)
             + self.with(Recipe::ActorCritic, shared * self.width + walked)
             + at_one_date
             + 4.0 * paths * self.width
+    }
+
+    /// The walkers of the actor-critic's last pass, which the settings or its work may bring forward.
+    fn walkers(&self) -> f64 {
+        let Settings { batch, passes, time_budget, .. } = *self.settings;
+        let last = passes.map_or(ITERATION_PASSES, |asked| ITERATION_PASSES.min(asked + 2));
+        let mut most = (BATCH * (ITERATION_STEPS[0] << (last - 1)) / ITERATION_STEPS[1]) as f64;
+        if passes.is_none() && time_budget.is_none() {
+            // Each sample of a step goes through the policy at least this often.
+            most = most.min(MOST_WORK / (4.0 * self.policy * ITERATION_STEPS[1] as f64));
+        }
+        batch.map_or(most.max(BATCH as f64), |batch| batch as f64)
     }
 
     /// The best policy, its challenger, a warm start and their validation. At the end, the same room
@@ -187,7 +196,7 @@ impl<'a> Sizes<'a> {
             64.0 + self.with(Recipe::ActorCritic, 64.0) + self.with(Recipe::HybridLaterq, 4096.0);
         let needed = graph.needed_by(self.model.requirements.iter().map(|rule| rule.met));
         let in_requirements = needed.into_iter().filter(|&is_needed| is_needed).count();
-        let tries = self.map.option_count() * self.map.choices().len();
+        let tries = self.map.option_count() * self.map.choices().len().min(32);
         inlined * graph.nodes.len() as f64 + 2.0 * tries as f64 * in_requirements as f64
     }
 }

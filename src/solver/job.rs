@@ -115,8 +115,25 @@ impl<'a> Job<'a> {
     /// Whether there are levels that meet no jump, and few enough weights in all for joint training to
     /// show a gain.
     pub fn affords_joint(&self) -> bool {
-        let steps = JOINT_WORK / (self.model.horizon * self.controller.weight_count());
-        self.plan.survey.map.has_levels() && !self.plan.has_jumps && steps >= FEWEST_JOINT_STEPS
+        let has_steps = self.joint_steps() >= FEWEST_JOINT_STEPS;
+        self.plan.survey.map.has_levels() && !self.plan.has_jumps && has_steps
+    }
+
+    /// The steps that the work of a first round of joint training pays for.
+    pub fn joint_steps(&self) -> usize {
+        JOINT_WORK / (self.model.horizon * self.controller.weight_count())
+    }
+
+    /// Does a fit that is meant to be brief. Ending at its `steps` is no reason for training to stop.
+    pub fn briefly<T>(&self, steps: usize, fit: impl FnOnce() -> T) -> T {
+        let (usual, stop) = (self.max_steps.get(), self.stop());
+        self.max_steps.set(usual.min(steps));
+        let outcome = fit();
+        self.max_steps.set(usual);
+        if steps < usual && self.stop() == Stop::StepBudget {
+            self.stop.set(stop);
+        }
+        outcome
     }
 
     /// Whether the dates are so few that each one's own weights soon gain more than shared ones do.

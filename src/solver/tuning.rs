@@ -77,11 +77,14 @@ pub const FEW_DATES: usize = 32;
 /// Beyond this many dates a batch averages so many steps that it bears up to twice the rate, and meets
 /// enough kinks with a quarter of the noise.
 pub const MANY_DATES: usize = 200;
-/// What is left of its peak rate and of its noise after each pass, and of the rate after a harmful one.
-pub const PASS_DECAY: f64 = 0.7;
+/// What is left of its peak rate after each pass, and after a harmful one. A rate that falls faster
+/// ends training before the weights have got where they are going.
+pub const PASS_DECAY: f64 = 0.85;
 pub const SETBACK_DECAY: f64 = 0.3;
 /// The noise on its levels, in their own scale. It lets a gradient see a kink or a bound nearby.
 pub const LEVEL_NOISE: f64 = 0.3;
+/// What is left of that noise after each pass, and of the rate for each pass that it is spared.
+pub const NOISE_DECAY: f64 = 0.7;
 /// To refine a policy, it goes on as if it had taken this many passes. A discounted gradient
 /// keeps this share for each date that it goes back.
 pub const REFINING_AGE: usize = 4;
@@ -102,9 +105,6 @@ pub const SHARED_STATES: usize = 32_768;
 pub const ITERATION_STEPS: [usize; 2] = [250, 4000];
 /// Its most passes. The last has 4,096 walkers, whose steps must all be held in memory.
 pub const ITERATION_PASSES: usize = 9;
-/// What is left of its peak rate, its exploration and its widest perturbation after each pass. Every
-/// pass must still be able to move a boundary, so this is slower than [`PASS_DECAY`].
-pub const ITERATION_DECAY: f64 = 0.85;
 /// The share of its first pass in which the policy waits for the critic.
 pub const WARM_UP: f64 = 0.4;
 /// The steps that are simulated with one policy, and the gradient steps that are then taken on them.

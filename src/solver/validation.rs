@@ -12,7 +12,7 @@ use super::{
 };
 use crate::{
     Result,
-    dynamics::{Mode, Paths, state_width},
+    dynamics::{Mode, Paths, feasibility_work, state_width},
     engine::{Launch, Purpose, Runner, cpu::TILE},
     program::{Builder, Storage, TRAINED},
     statistics::Samples,
@@ -88,5 +88,6 @@ impl Scorer<'_> {
 /// About how many paths `work` pays for, under a policy with this many weights at each date.
 pub fn affordable_paths(model: &Definition, weights: usize, work: f64) -> usize {
     let elements: usize = model.graph.nodes.iter().map(|node| node.len).sum();
-    (work / model.horizon as f64 / (weights + 4 * elements) as f64) as usize
+    let step = weights + 4 * (elements + feasibility_work(model));
+    (work / model.horizon as f64 / step as f64) as usize
 }

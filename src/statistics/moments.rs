@@ -21,6 +21,11 @@ impl Moments {
         Self { count, mean, scatter: values.map(|x| (x - mean).powi(2)).sum() }
     }
 
+    /// The moments of those that are finite.
+    pub fn of_finite(values: &[f64]) -> Self {
+        Self::of(values.iter().copied().filter(|value| value.is_finite()))
+    }
+
     /// The moments of both sets of numbers together.
     pub fn merge(self, other: Self) -> Self {
         let count = self.count + other.count;

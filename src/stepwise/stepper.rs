@@ -27,6 +27,9 @@ pub struct Nudge {
 }
 
 impl Nudge {
+    /// More than any score. An option with this bonus is taken if it is feasible.
+    pub const FORCE: f64 = 1e6;
+
     /// No exploration.
     pub fn none() -> Self {
         Self { scores: 0.0.into(), levels: 0.0.into() }
@@ -80,7 +83,7 @@ impl<'a> Stepper<'a> {
                 scope.random(Variate::Uniform, Shocks::FREE_STREAM + 1, 1).lt(RANDOM_PICKS * level);
             let nudge = Nudge {
                 levels: wander.slice(0..actions) * Expr::weights(REACH, 1, actions),
-                scores: wander.slice(actions..width) * at_random.select(1e6, 1.0),
+                scores: wander.slice(actions..width) * at_random.select(Nudge::FORCE, 1.0),
             };
             let now = Situation::of_input(model, scope);
             Records::trace(scope, now, act(now, nudge))

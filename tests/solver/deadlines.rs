@@ -35,6 +35,17 @@ fn with_no_time_to_learn_many_switches_stay_off() {
 }
 
 #[test]
+fn with_no_time_to_learn_many_coupled_switches_meet_their_count() {
+    let model = define(2, |m| {
+        let on = m.switches("on", 100);
+        m.require("count", on.sum().eq(37.0));
+        m.cost(on.sum());
+    });
+    let policy = solve(&model, &Settings { time_budget: Some(1e-6), ..Settings::default() });
+    assert_eq!(value(&policy, 10).mean, 74.0);
+}
+
+#[test]
 fn every_phase_can_be_cancelled_and_nothing_runs_after() {
     let model = LostSales { horizon: 4, ..LostSales::default() }.trace().unwrap();
     let settings = Settings { max_steps: Some(20), ..Settings::default() };

@@ -43,7 +43,17 @@ pub struct Explorer<'a> {
 impl<'a> Explorer<'a> {
     /// Explores around `decider`, with noise on the scale of `actions`.
     pub fn new(job: &'a Job<'a>, decider: &dyn Decider, actions: Scaling) -> Result<Self> {
-        let (Job { model, plan, .. }, stepper) = (job, stepper(job, decider, Mode::Relaxed)?);
+        Self::in_mode(job, decider, actions, Mode::Relaxed)
+    }
+
+    /// The same, where `mode` says whether whole numbers are rounded on its paths.
+    pub fn in_mode(
+        job: &'a Job<'a>,
+        decider: &dyn Decider,
+        actions: Scaling,
+        mode: Mode,
+    ) -> Result<Self> {
+        let (Job { model, plan, .. }, stepper) = (job, stepper(job, decider, mode)?);
         let outsets = (model.context_len() > 0)
             .then(|| Starts::new(job.engine, model, Spread::Training))
             .transpose()?;
@@ -58,11 +68,6 @@ impl<'a> Explorer<'a> {
             restart_every: RESTART_EVERY,
             states: Vec::new(),
         })
-    }
-
-    /// The same, with whole numbers rounded on its paths as they are in use.
-    pub fn exact(self, decider: &dyn Decider) -> Result<Self> {
-        Ok(Self { stepper: stepper(self.job, decider, Mode::Exact)?, ..self })
     }
 
     /// Weights that propose the center of each level and favour no option, in every state.
@@ -141,8 +146,12 @@ impl<'a> Explorer<'a> {
         Ok(next)
     }
 
+    /// Where nothing is random, only exploration shows a policy the states beside its one path. It
+    /// then shrinks just once.
     fn level(&self) -> f64 {
-        EXPLORATION_DECAY.powi(self.passes as i32 - 1)
+        let is_random = !(self.job.model.noises.is_empty() && self.job.model.draws.is_empty());
+        let passes = if is_random { self.passes } else { self.passes.min(2) };
+        EXPLORATION_DECAY.powi(passes as i32 - 1)
     }
 
     /// The states of date 0: the start, with some paths moved to states of the first few dates.

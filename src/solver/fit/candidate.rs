@@ -12,7 +12,7 @@ pub struct Candidate<W = Vec<f64>> {
 
 impl<W> Candidate<W> {
     pub fn finite(&self) -> Moments {
-        Moments::of(self.losses.iter().copied().filter(|loss| loss.is_finite()))
+        Moments::of_finite(&self.losses)
     }
 
     /// Whether no input failed.

@@ -81,7 +81,7 @@ fn has_true_slopes(job: &Job) -> bool {
     let chooses_freely =
         model.requirements.is_empty() && !survey.grids.iter().any(|grid| grid.lot.is_some());
     survey.is_smooth
-        && !survey.map.rounds(model)
+        && survey.is_differentiable
         && (survey.map.option_count() == 0 || chooses_freely)
 }
 

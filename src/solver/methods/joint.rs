@@ -10,7 +10,7 @@ use crate::{
     dynamics::{Mode, Paths, Situation, state_width},
     program::{Builder, Storage},
     solver::{
-        Decider,
+        Algorithm, Decider,
         explore::Explorer,
         fit::{Objective, Subject, Task, banks},
         job::Job,
@@ -36,6 +36,14 @@ impl<'a> Joint<'a> {
         let (loss, gradient) = (builder().total(&paths)?, builder().total_gradient(&paths, true)?);
         Ok(Self { job, objective: Objective::new(job, Subject::AllLevels, &loss, &gradient)? })
     }
+
+    /// As it refines a race's winner, two rounds bring most of its gain, and more would take longer
+    /// than the whole race. It has no such limit where the result's precision is left to it.
+    fn most_steps(&self) -> usize {
+        let is_refining = self.job.plan.settings.algorithm == Algorithm::Auto;
+        let is_limited = is_refining && !self.job.leaves_precision_to_joint();
+        if is_limited { 3 * self.job.joint_steps() } else { usize::MAX }
+    }
 }
 
 impl Pass for Joint<'_> {
@@ -57,13 +65,8 @@ impl Pass for Joint<'_> {
         }
         self.job.share_time(1);
         let (dates, inputs) = (0..weights.len(), &beginnings(explorer, weights.len()));
-        let best = self.objective.minimise(&Task {
-            trainee,
-            dates,
-            inputs,
-            starts: vec![start],
-            is_cold: is_first,
-        })?;
+        let task = Task { trainee, dates, inputs, starts: vec![start], is_cold: is_first };
+        let best = self.job.briefly(self.most_steps(), || self.objective.minimise(&task))?;
         weights
             .iter_mut()
             .zip(best.weights.chunks(trainee.weight_count()))

@@ -24,8 +24,8 @@ use hybrid_now::HybridNow;
 use joint::Joint;
 use later_q::LaterQ;
 use nncontpi::NnContPi;
+pub use shared::imitate;
 use shared::{ActorCritic, Gradient, Shared};
-pub use shared::{MOST_COLUMNS, imitate};
 pub use value::ValueNetwork;
 
 use super::{explore::Explorer, fit::Objective, job::Job, plan::Recipe};

@@ -98,8 +98,8 @@ impl<'a> Search<'a> {
                 }
             }
         }
-        let finite = |all: &[f64]| Moments::of(all.iter().copied().filter(|it| it.is_finite()));
-        let (gain, spread) = (finite(&gains), finite(&own).scale(job.plan.precision));
+        let gain = Moments::of_finite(&gains);
+        let spread = Moments::of_finite(&own).scale(job.plan.precision);
         let is_found = gain.mean() > 3.0 * gain.std_error() + LEAST_FIND * spread;
         Ok(is_found.then(|| inputs.beside(&wanted).finite()))
     }

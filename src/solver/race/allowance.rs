@@ -5,7 +5,7 @@ use crate::solver::{
     Algorithm, Decider, Stop,
     job::Job,
     plan::Recipe,
-    tuning::{ASSURED_PASSES, ITERATION_PASSES, JOINT_WORK, MOST_SHARED_PASSES, MOST_WORK, PASSES},
+    tuning::{ASSURED_PASSES, ITERATION_PASSES, MOST_SHARED_PASSES, MOST_WORK, PASSES},
 };
 
 /// The pass that a learner has just taken.
@@ -72,14 +72,6 @@ pub fn to_refine(job: &Job, method: Recipe) -> Standing {
         _ => [1; 2],
     };
     Standing { passes, ..Standing::default() }
-}
-
-/// A limit on the steps of joint training as it refines, unless the result's precision is left to it.
-/// Two rounds bring most of its gain, and more would take longer than the whole race.
-pub fn joint_steps(job: &Job) -> Option<usize> {
-    let is_limited =
-        job.plan.settings.algorithm == Algorithm::Auto && !job.leaves_precision_to_joint();
-    is_limited.then(|| 3 * JOINT_WORK / (job.model.horizon * job.controller.weight_count()))
 }
 
 /// The fewest and most passes of a backward method that has had a trial.

@@ -6,6 +6,7 @@ use super::{
 };
 use crate::{
     Result,
+    dynamics::Mode,
     solver::{
         Stop,
         controller::Weights,
@@ -40,10 +41,8 @@ pub struct Entrant<'a> {
 impl<'a> Entrant<'a> {
     /// One that starts from the constant action at the center of `actions`.
     pub fn new(job: &'a Job<'a>, method: Recipe, actions: &Scaling) -> Result<Self> {
-        let mut explorer = Explorer::new(job, job.controller, actions.clone())?;
-        if method == Recipe::ActorCritic {
-            explorer = explorer.exact(job.controller)?;
-        }
+        let mode = if method == Recipe::ActorCritic { Mode::Exact } else { Mode::Relaxed };
+        let explorer = Explorer::in_mode(job, job.controller, actions.clone(), mode)?;
         Ok(Self {
             job,
             method,
@@ -132,11 +131,7 @@ impl<'a> Entrant<'a> {
         };
         pass.pass(&mut self.explorer, &mut weights, self.round)?;
         let result = scorer.score(weights)?;
-        self.stop = match (job.stop(), self.joint_steps()) {
-            // No setting would lift that limit.
-            (Stop::StepBudget, Some(most)) if most < job.plan.max_steps => Stop::Converged,
-            (stop, _) => stop,
-        };
+        self.stop = job.stop();
         self.record(&result)?;
         let gain = self.best.as_ref().unwrap_or(baseline).lead_of(&result);
         let (cost, work) = (result.finite().mean(), job.budget.work() - began);
@@ -161,13 +156,8 @@ impl<'a> Entrant<'a> {
             // The passes that a warm start spares still explore, or its states would be too narrow.
             (0..self.round.inherited).try_for_each(|_| self.explorer.gather(weights, states))?;
         }
-        steps = self.joint_steps().unwrap_or(steps);
         self.job.max_steps.set(steps.min(plan.max_steps));
         self.explorer.gather(weights, states.min(plan.states))
-    }
-
-    fn joint_steps(&self) -> Option<usize> {
-        allowance::joint_steps(self.job).filter(|_| self.method == Recipe::Joint)
     }
 
     /// Notes a pass's result in the job's progress and history.

@@ -2,7 +2,7 @@
 
 use costate_sdk::Expr;
 
-use super::FORCE;
+use crate::stepwise::Nudge;
 
 /// The difference of scores that stands for one typical regret.
 const SCORE_PER_REGRET: f64 = 8.0;
@@ -26,7 +26,7 @@ pub fn hard_regret(scores: Expr, regrets: Expr) -> Expr {
 /// where the softmax is sure and wrong, as a warm start from another date often is.
 fn overconfidence(scores: Expr, regrets: Expr) -> Expr {
     let (is_first, all) = (Expr::positions(scores.len()).eq(scores.argmax()), scores.log_sum_exp());
-    let without_first = is_first.select(-2.0 * FORCE, scores).log_sum_exp() - all;
+    let without_first = is_first.select(-2.0 * Nudge::FORCE, scores).log_sum_exp() - all;
     -regrets.dot(is_first.select(without_first, (1.0 - (scores - all).exp()).ln()))
 }
 
@@ -36,5 +36,8 @@ fn overconfidence(scores: Expr, regrets: Expr) -> Expr {
 fn misfit(scores: Expr, regrets: Expr) -> Expr {
     let gaps = (scores.largest() - scores) / SCORE_PER_REGRET;
     let errors = gaps - (regrets - regrets.pick(scores.argmax()));
-    scores.gt(-FORCE).select(errors.square() / (gaps.stop_gradient() + CLOSE_CALL), 0.0).sum()
+    scores
+        .gt(-Nudge::FORCE)
+        .select(errors.square() / (gaps.stop_gradient() + CLOSE_CALL), 0.0)
+        .sum()
 }

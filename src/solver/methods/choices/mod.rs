@@ -31,10 +31,8 @@ use crate::{
         tuning::PRICING_DRAWS,
     },
     statistics::{Moments, Samples},
+    stepwise::Nudge,
 };
-
-/// More than any score. An option with this bonus is taken if it is feasible.
-const FORCE: f64 = 1e6;
 
 /// Trains the network that scores options.
 pub struct Chooser<'a> {
@@ -60,7 +58,7 @@ impl<'a> Chooser<'a> {
             let of_choice = |options: &Range<usize>| {
                 let (scores, regrets) =
                     (scores.slice(options.clone()), regrets.slice(options.clone()));
-                loss(regrets.ge(0.0).select(scores, -FORCE), regrets.max(0.0))
+                loss(regrets.ge(0.0).select(scores, -Nudge::FORCE), regrets.max(0.0))
             };
             choices.iter().map(of_choice).sum()
         };

@@ -1,6 +1,5 @@
 //! Lets a sample force an option at its first date, which is how options are priced.
 
-use super::FORCE;
 use crate::{
     dynamics::{Decided, Mode, Situation, state_width},
     program::Scope,
@@ -43,7 +42,7 @@ impl<'a> Steering<'a> {
     pub fn varied(self, date: usize, states: &Samples) -> Samples {
         let mut inputs = self.unforced(date, states);
         for (row, option) in inputs.rows_mut().step_by(2).zip((0..self.options).cycle()) {
-            row[states.width + option] = FORCE;
+            row[states.width + option] = Nudge::FORCE;
         }
         inputs
     }

@@ -2,7 +2,6 @@
 
 use std::ops::Range;
 
-use super::FORCE;
 use crate::{
     Result,
     engine::{Draw, Launch, Runner},
@@ -13,6 +12,7 @@ use crate::{
         tuning::SWAPS_PER_CHOICE,
     },
     statistics::{Moments, Samples},
+    stepwise::Nudge,
 };
 
 /// The search for each state's best options.
@@ -82,7 +82,7 @@ impl Sweep<'_, '_> {
         let first_bonus = self.task.inputs.width;
         let force = |row: &mut [f64], chosen: usize| {
             options.clone().for_each(|option| {
-                row[first_bonus + option] = if option == chosen { FORCE } else { 0.0 }
+                row[first_bonus + option] = if option == chosen { Nudge::FORCE } else { 0.0 }
             });
         };
         let mut costs = Vec::new();

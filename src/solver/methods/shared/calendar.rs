@@ -16,8 +16,6 @@ const MOST_SERIES: usize = 128;
 /// The most columns that are taken of the series at the date itself, and of those ahead.
 const MOST_CURRENT: usize = 8;
 const MOST_AHEAD: usize = 8;
-/// The most columns in all, with those for the ends of the longest horizon.
-pub const MOST_COLUMNS: usize = MOST_CURRENT + MOST_AHEAD + 16;
 /// A column is left out if those before it explain all but this share of its deviation.
 const LEAST_NOVELTY: f64 = 0.05;
 

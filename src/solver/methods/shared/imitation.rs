@@ -30,20 +30,15 @@ pub fn imitate<'a>(job: &'a Job<'a>, rule: &Baseline, actions: &Scaling) -> Resu
     let mut explorer = Explorer::new(job, &rule.decider, actions.clone())?;
     explorer.resume_after(1);
     explorer.gather(&rule.result.weights, job.plan.shared_states(model))?;
-    let rows = examples(job, &explorer, &network);
-    let width = rows.width;
+    let rows = examples(job, &explorer);
 
     let storage = Storage::shared(network.controller.weight_count());
-    let program = Builder::new(&banks(storage, &[]), width).gradient(|scope| {
-        let (row, len) = (scope.input(), state_width(model));
-        let now = Situation { model, date: row.at(len), state: row.slice(0..len) };
-        let inputs = Expr::concat([now.observed(), row.slice(len + 1..width)]);
-        loss(job, &network, rule, now, inputs)
-    })?;
+    let program = Builder::new(&banks(storage, &[]), rows.width)
+        .gradient(|scope| loss(job, &network, rule, Situation::of_dated_input(model, scope)))?;
     let mut runner = job.load(&program)?;
     runner.set_inputs(&rows.values)?;
     runner.set_weights(LIMIT, 0, &[f64::INFINITY])?;
-    let start = network.start(&explorer, None)?;
+    let (start, _) = network.start(&explorer, None)?;
     let mut learner =
         Learner::new(job, network.controller.trainee(actions), &mut runner, (BATCH, 1));
     let fitted = Descent { job, steps: IMITATION_STEPS, rate: job.plan.rate }
@@ -55,10 +50,9 @@ pub fn imitate<'a>(job: &'a Job<'a>, rule: &Baseline, actions: &Scaling) -> Resu
     Ok(weights)
 }
 
-/// Rows of a state, its date and that date's description, drawn from all dates.
-fn examples(job: &Job, explorer: &Explorer, network: &SharedNetwork) -> Samples {
-    let width = state_width(job.model) + 1 + network.calendar.ncols();
-    let mut rows = Samples { width, values: Vec::new() };
+/// Rows of a state and its date, drawn from all dates.
+fn examples(job: &Job, explorer: &Explorer) -> Samples {
+    let mut rows = Samples { width: state_width(job.model) + 1, values: Vec::new() };
     for dice in Samples::random(job.draw(), Variate::Uniform, SHARED_STATES, 2).rows() {
         let date = (dice[0] * job.model.horizon as f64) as usize;
         let states = explorer.states(date);
@@ -66,20 +60,20 @@ fn examples(job: &Job, explorer: &Explorer, network: &SharedNetwork) -> Samples 
             states.rows().nth((dice[1] * states.count() as f64) as usize).into_iter().flatten(),
         );
         rows.values.push(date as f64);
-        rows.values.extend(network.describe(date));
     }
     rows
 }
 
 /// The levels' absolute errors under the rule's own options, plus the cross-entropy of those.
-fn loss(job: &Job, network: &SharedNetwork, rule: &Baseline, now: Situation, inputs: Expr) -> Expr {
-    let (survey, controller) = (&job.plan.survey, &network.controller);
+fn loss(job: &Job, network: &SharedNetwork, rule: &Baseline, now: Situation) -> Expr {
+    let (survey, controller, inputs) = (&job.plan.survey, &network.controller, network.inputs(now));
     let wanted = rule.decider.decide(now, Nudge::none(), Mode::Relaxed);
     let (mut nudge, mut entropy) = (Nudge::none(), Expr::from(0.0));
     if !wanted.picked.is_empty() {
         let (picked, scores) = (Expr::concat(wanted.picked), controller.scores(inputs));
         let totals = survey.map.choices().into_iter().map(|own| scores.slice(own).log_sum_exp());
-        (nudge.scores, entropy) = (1e6 * picked, totals.sum::<Expr>() - scores.dot(picked));
+        (nudge.scores, entropy) =
+            (Nudge::FORCE * picked, totals.sum::<Expr>() - scores.dot(picked));
     }
     let error = controller.decide_on(inputs, now, nudge, Mode::Trained).action - wanted.action;
     // The scale of a level with an open bound is that of its logarithm.

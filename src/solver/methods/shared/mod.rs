@@ -12,7 +12,6 @@ mod paths;
 mod schedule;
 
 pub use actor_critic::ActorCritic;
-pub use calendar::MOST_COLUMNS;
 use descent::{Descent, Learner};
 pub use imitation::imitate;
 use network::SharedNetwork;
@@ -74,7 +73,7 @@ impl Pass for Shared<'_> {
         for date in (0..weights.len()).rev() {
             gradient.set_weights(CALENDAR, date, &network.describe(date))?;
         }
-        let start = network.start(explorer, (!round.is_first).then_some(weights))?;
+        let (start, _) = network.start(explorer, (!round.is_first).then_some(weights))?;
         gradient.set_inputs(&beginnings(explorer, weights.len()).values)?;
         let schedule = Schedule::new(round, weights.len());
         let (actions, horizon) = (explorer.action_scaling(), weights.len());

@@ -1,6 +1,6 @@
 //! One controller for all dates, whose last inputs describe the date.
 
-use costate_sdk::{Expr, Table};
+use costate_sdk::{Expr, Table, graph::TableData};
 use nalgebra::DMatrix;
 
 use super::calendar;
@@ -24,6 +24,8 @@ pub struct SharedNetwork<'a> {
     pub calendar: DMatrix<f64>,
     /// The true one, while all dates are made to look alike.
     hidden: Option<DMatrix<f64>>,
+    /// The true one, for programs to look dates up in.
+    table: TableData,
     places: Correspondence,
 }
 
@@ -39,7 +41,9 @@ impl<'a> SharedNetwork<'a> {
             places.same.extend(same);
             places.dated.extend(dated);
         }
-        Ok(Self { job, controller, calendar, hidden: None, places })
+        let table =
+            TableData { width: calendar.ncols(), values: calendar.transpose().as_slice().into() };
+        Ok(Self { job, controller, calendar, hidden: None, table, places })
     }
 
     /// Describes every date by zeros from now on, or truly again.
@@ -57,10 +61,9 @@ impl<'a> SharedNetwork<'a> {
         self.calendar.row(date).iter().copied().collect()
     }
 
-    /// What its networks see of a situation at any date, while the dates are not hidden.
+    /// What its networks see of a situation at any date.
     pub fn inputs(&self, now: Situation) -> Expr {
-        let dates = Table::from_rows((0..self.calendar.nrows()).map(|date| self.describe(date)));
-        Expr::concat([now.observed(), dates.at(now.date)])
+        Expr::concat([now.observed(), Table::shared(self.table.clone()).at(now.date)])
     }
 
     /// Its decision there.
@@ -69,16 +72,21 @@ impl<'a> SharedNetwork<'a> {
     }
 
     /// Weights for the explorer's states: the nearest to each date's `trained` ones, or else random.
-    pub fn start(&self, explorer: &Explorer, trained: Option<&[Vec<f64>]>) -> Result<Vec<f64>> {
+    /// They come with the scaling of their inputs.
+    pub fn start(
+        &self,
+        explorer: &Explorer,
+        trained: Option<&[Vec<f64>]>,
+    ) -> Result<(Vec<f64>, Scaling)> {
         let (job, actions) = (self.job, explorer.action_scaling());
-        let inputs = self.input_scaling(explorer)?;
-        let mut weights =
-            self.controller.trainee(actions).initial(job.draw(), &self.widen(&inputs));
+        let observed = self.input_scaling(explorer)?;
+        let inputs = self.widen(&observed);
+        let mut weights = self.controller.trainee(actions).initial(job.draw(), &inputs);
         if let Some(trained) = trained {
             let trainee = job.controller.trainee(actions);
-            self.unfold(trained.iter().map(|old| trainee.rescaled(old, &inputs)), &mut weights)?;
+            self.unfold(trained.iter().map(|old| trainee.rescaled(old, &observed)), &mut weights)?;
         }
-        Ok(weights)
+        Ok((weights, inputs))
     }
 
     /// The scaling of all its inputs, from that of those which the model shows.
@@ -127,7 +135,7 @@ impl<'a> SharedNetwork<'a> {
     }
 
     /// The scaling of what networks see of the state, over all dates together.
-    pub fn input_scaling(&self, explorer: &Explorer) -> Result<Scaling> {
+    fn input_scaling(&self, explorer: &Explorer) -> Result<Scaling> {
         let (job, horizon) = (self.job, self.job.model.horizon);
         let mut seen = Samples { width: 0, values: Vec::new() };
         for date in 0..horizon {

@@ -87,7 +87,7 @@ impl TrainingPaths<'_> {
         let scores = self.network.controller.scores(inputs) / TEMPERATURE;
         let choices = self.job.plan.survey.map.choices().into_iter().zip(allowed).zip(picked);
         let each = choices.map(|((options, allowed), picked)| {
-            let open = allowed.gt(0.0).select(scores.slice(options), -1e6);
+            let open = allowed.gt(0.0).select(scores.slice(options), -Nudge::FORCE);
             open.dot(picked) - open.log_sum_exp()
         });
         each.sum()

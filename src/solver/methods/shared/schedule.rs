@@ -5,8 +5,8 @@ use crate::{
     solver::{
         methods::Round,
         tuning::{
-            FEW_DATES, FIRST_STEPS, LENGTHENING, LEVEL_NOISE, MANY_DATES, MOST_STEPS, PASS_DECAY,
-            SETBACK_DECAY, SHORTEST_PATHS,
+            FEW_DATES, FIRST_STEPS, LENGTHENING, LEVEL_NOISE, MANY_DATES, MOST_STEPS, NOISE_DECAY,
+            PASS_DECAY, SETBACK_DECAY, SHORTEST_PATHS,
         },
     },
 };
@@ -25,8 +25,9 @@ pub struct Schedule {
 
 impl Schedule {
     pub fn new(round: Round, horizon: usize) -> Self {
-        let (effort, age) = (FIRST_STEPS << round.kept, round.inherited + round.kept);
-        let (steps, decay) = (effort.min(MOST_STEPS), PASS_DECAY.powi(age as i32));
+        let (effort, [kept, spared]) = (FIRST_STEPS << round.kept, [round.kept, round.inherited]);
+        let steps = effort.min(MOST_STEPS);
+        let decay = PASS_DECAY.powi(kept as i32) * NOISE_DECAY.powi(spared as i32);
         // On whole paths a policy may use up a resource early, and never learn what later dates would
         // give for it. So it first starts near the end, as dynamic programming does. Those short paths
         // pay for more steps.
@@ -36,7 +37,7 @@ impl Schedule {
             steps: if lengthens { steps * 3 / 2 } else { steps },
             batch: TILE * (effort / steps) * if horizon < FEW_DATES { 2 } else { 1 },
             rate: boost * decay * SETBACK_DECAY.powi(round.undone as i32),
-            noise: decay * LEVEL_NOISE / (boost * boost),
+            noise: NOISE_DECAY.powi((spared + kept) as i32) * LEVEL_NOISE / (boost * boost),
             lengthening: if lengthens { LENGTHENING } else { 0.0 },
         }
     }

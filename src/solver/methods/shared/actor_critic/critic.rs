@@ -10,7 +10,7 @@ use crate::{
     Result,
     dynamics::{Expectation, Situation, state_width},
     engine::Precision,
-    program::{Builder, Program, Scope, Storage, TRAINED},
+    program::{Builder, Program, Storage, TRAINED},
     solver::{
         Network, Shape, Skip,
         fit::Trainee,
@@ -35,11 +35,6 @@ pub struct Price {
     pub cost: Expr,
     /// How much that offset counts: the discount, times the chance that the episode goes on.
     pub continuation: Expr,
-}
-
-/// The situation that a row begins with: a state, and then its date.
-pub fn situation<'m>(model: &'m Definition, scope: &Scope) -> Situation<'m> {
-    Situation { date: scope.input().at(state_width(model)), ..Situation::of_input(model, scope) }
 }
 
 impl Critic {
@@ -100,7 +95,8 @@ impl Critic {
         let len = state_width(model);
         Builder::new(&[self.bank()], len + 2).gradient(|scope| {
             let [center, scale] = self.network.output_scaling(TRAINED);
-            let raw = self.network.raw(TRAINED, actor.inputs(situation(model, scope)));
+            let raw =
+                self.network.raw(TRAINED, actor.inputs(Situation::of_dated_input(model, scope)));
             let square = (raw - (scope.input().at(len + 1) - center) / scale).square();
             if model.noises.is_empty() { (square + CLIFF_ERROR.powi(2)).sqrt() } else { square }
         })

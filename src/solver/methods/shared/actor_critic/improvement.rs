@@ -5,7 +5,7 @@
 
 use costate_sdk::Expr;
 
-use super::critic::{Critic, situation};
+use super::critic::Critic;
 use crate::{
     Result,
     dynamics::{Decided, Expectation, Form, Mode, Situation, state_width},
@@ -30,7 +30,8 @@ pub fn program(job: &Job, actor: &SharedNetwork, critic: &Critic) -> Result<Prog
     let policy = Storage::shared(actor.controller.weight_count());
     let banks = [policy, critic.bank(), Storage::shared(model.action_len())];
     Builder::new(&banks, state_width(model) + 2).gradient(|scope| {
-        let (now, noise) = (situation(model, scope), Expectation::new(model, scope, 2));
+        let (now, noise) =
+            (Situation::of_dated_input(model, scope), Expectation::new(model, scope, 2));
         let sample = Sample { job, actor, critic, scope, now, noise };
         let (mut loss, mut base) = (Expr::from(0.0), Nudge::none());
         if map.option_count() > 0 {
@@ -77,7 +78,9 @@ impl Sample<'_> {
         let gumbel = -(-uniform.ln()).ln() * dice.at(1).lt(0.5).select(1e4, 1.0);
         let each =
             map.choices().into_iter().zip(picked).zip(0..).map(|((options, picked), index)| {
-                chosen.eq(f64::from(index)).select(gumbel.slice(options) - 1e6 * picked, 0.0)
+                chosen
+                    .eq(f64::from(index))
+                    .select(gumbel.slice(options) - Nudge::FORCE * picked, 0.0)
             });
         Expr::concat(each)
     }

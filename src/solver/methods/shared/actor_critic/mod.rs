@@ -28,7 +28,7 @@ use crate::{
         job::Job,
         methods::{Pass, Round},
         tuning::{
-            BATCH, COARSE_PERTURBATION, ITERATION_DECAY, ITERATION_STEPS, PASS_DECAY, PERTURBATION,
+            BATCH, COARSE_PERTURBATION, ITERATION_STEPS, NOISE_DECAY, PASS_DECAY, PERTURBATION,
             WARM_UP, WINDOW,
         },
     },
@@ -73,8 +73,7 @@ impl Pass for ActorCritic<'_> {
         let (job, actions) = (*job, explorer.action_scaling());
         let schedule = Schedule::new(job, round, values.is_none());
         let batch = job.plan.settings.batch.unwrap_or(schedule.batch);
-        let policy = actor.start(explorer, (!round.is_first).then_some(weights))?;
-        let mut inputs = actor.widen(&actor.input_scaling(explorer)?);
+        let (policy, mut inputs) = actor.start(explorer, (!round.is_first).then_some(weights))?;
         let (len, start) = (policy.len(), critic.start(job, values.take(), &inputs));
 
         let is_whole = whole_elements(job.model);
@@ -137,7 +136,7 @@ impl Schedule {
         let effort = ITERATION_STEPS[0] << taken;
         let steps = effort.min(ITERATION_STEPS[1]);
         let age = (round.inherited + taken) as i32;
-        let decay = ITERATION_DECAY.powi(age);
+        let decay = PASS_DECAY.powi(age);
         Self {
             steps,
             batch: BATCH * (effort / steps),
@@ -146,7 +145,7 @@ impl Schedule {
             exploration: decay,
             widths: match job.plan.survey.has_true_gradient() {
                 true => COARSE_PERTURBATION.map(|width| width * decay),
-                false => [PERTURBATION[0] * decay, PERTURBATION[1] * PASS_DECAY.powi(age)],
+                false => [PERTURBATION[0] * decay, PERTURBATION[1] * NOISE_DECAY.powi(age)],
             },
         }
     }

@@ -3,12 +3,12 @@
 use costate_sdk::Expr;
 
 use super::{
-    critic::{Critic, situation},
+    critic::Critic,
     experience::{Experience, Step},
 };
 use crate::{
     Error, Result,
-    dynamics::{Expectation, Mode, Shocks, observed_width, state_width},
+    dynamics::{Expectation, Mode, Shocks, Situation, observed_width, state_width},
     engine::{Draw, Launch, Runner},
     program::{Builder, Program, Storage, Variate},
     solver::{
@@ -36,7 +36,7 @@ pub fn program(job: &Job, actor: &SharedNetwork, critic: &Critic) -> Result<Prog
     let (first_score, width) = (len + 1 + model.action_len(), len + 1 + nudge_width(job));
     let banks = [Storage::shared(actor.controller.weight_count()), critic.bank()];
     Builder::new(&banks, width).function(|scope| {
-        let (row, now) = (scope.input(), situation(model, scope));
+        let (row, now) = (scope.input(), Situation::of_dated_input(model, scope));
         let (levels, scores) = (row.slice(len + 1..first_score), row.slice(first_score..width));
         let [own, taken] = [Nudge::none(), Nudge { levels, scores }]
             .map(|nudge| actor.decide(now, nudge, Mode::Exact).action);
@@ -159,7 +159,7 @@ impl<'a> Walkers<'a> {
         let signal = (terms.sum::<f64>() / (gains.len() as f64).sqrt()).clamp(-2.0, 2.0);
         let is_forced = (walker.level * walker.exploring_steps as f64).fract() < walker.level;
         let scales = self.explorer.action_scaling().scale.iter().map(|scale| scale * walker.level);
-        let scales = scales.chain(std::iter::repeat(if is_forced { 1e6 } else { 0.0 }));
+        let scales = scales.chain(std::iter::repeat(if is_forced { Nudge::FORCE } else { 0.0 }));
         let pushes = pushes.chunks(2).map(|push| push[0] + push[1] * signal);
         row.extend(pushes.zip(scales).map(|(push, scale)| push * scale));
     }
