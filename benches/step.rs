@@ -7,7 +7,7 @@
 use std::time::Instant;
 
 use costate::{
-    dynamics::{ActionMap, Mode, Shocks, Situation},
+    dynamics::{ActionMap, Mode, Shocks, Situation, Tilt},
     engine::{self, Device, Draw, Engine, Hardware, Launch, Precision, Purpose},
     program::Variate,
     solver::{
@@ -56,12 +56,16 @@ fn microseconds(
     let value =
         ValueNetwork { network: Network::new(&shape, 1, 0), fence: None, reach: f64::INFINITY };
     let later = Later::Network(&value);
-    let program =
-        policy_gradient(later.builder(controller.weight_count(), 0), later, 1, |scope| {
+    let program = policy_gradient(
+        later.builder(controller.weight_count(), 0),
+        later,
+        (1, Tilt::NONE),
+        |scope| {
             let state = scope.random(Variate::Normal, Shocks::FREE_STREAM, dim);
             let now = Situation { model: &model, date: scope.date(), state };
             (now, controller.action(now, Mode::Trained))
-        })?;
+        },
+    )?;
 
     let draw = Draw { seed: 0, purpose: Purpose::Training, iteration: 0 };
     // Train starts output layers at zero. Here every weight takes part, as in the peer.

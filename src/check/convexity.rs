@@ -8,7 +8,9 @@ use costate_sdk::{Definition, Expr};
 use super::{Inspection, trial::PATHS};
 use crate::{
     Result,
-    dynamics::{ActionMap, Given, Mode, Shocks, Spread, Walker, split, split_actions, state_width},
+    dynamics::{
+        ActionMap, Given, Mode, Shocks, Spread, Tilt, Walker, split, split_actions, state_width,
+    },
     engine::{Draw, Engine, Launch, Precision, Purpose},
     program::{Builder, Rollout, Scope, Variate},
     statistics::{Samples, Scaling},
@@ -51,7 +53,7 @@ struct Midpoint<'a> {
 impl Midpoint<'_> {
     fn walkers(&self, scope: &Scope, carried: Expr) -> [Walker<'_>; 3] {
         let parts = split(carried, [Walker::width(self.model); 3]);
-        [0, 1, 2].map(|path| Walker::resume(self.model, scope, parts[path]))
+        [0, 1, 2].map(|path| Walker::resume(self.model, scope, parts[path], Tilt::NONE))
     }
 }
 
@@ -82,10 +84,9 @@ impl Rollout for Midpoint<'_> {
             self.map.decide(walkers[path].now, &wishes, Mode::Relaxed).action
         });
         let (actions, shocks) =
-            ([first, second, (first + second) / 2.0], Shocks::draw(model, scope));
+            ([first, second, (first + second) / 2.0], Shocks::draw(model, scope, Tilt::NONE));
         let steps = [0, 1, 2].map(|path| walkers[path].now.step(actions[path], &shocks));
-        let costs =
-            [0, 1, 2].map(|path| walkers[path].count(steps[path].cost + steps[path].penalty));
+        let costs = [0, 1, 2].map(|path| walkers[path].charge(&steps[path]));
         (Expr::concat([0, 1, 2].map(|path| walkers[path].after(&steps[path]))), excess(costs))
     }
 

@@ -7,7 +7,7 @@ use costate_sdk::{
 };
 
 use super::{
-    FEW_VALUES, Grid, MOST_VALUES,
+    FEW_VALUES, Grid, MOST_VALUES, TWO_VALUES,
     grids::{MOST_GRIDS, most_cells},
     jumps::is_step,
 };
@@ -16,7 +16,8 @@ use crate::dynamics::ActionMap;
 /// The ways in which the check may have the actions decided, each with the largest grids that it
 /// may then find. It simulates nothing, and its time is linear in the model's size.
 pub fn possible_surveys(model: &Definition) -> Vec<(ActionMap, Vec<Grid>)> {
-    let most_values = [FEW_VALUES].into_iter().chain(may_jump(model).then_some(MOST_VALUES));
+    let most_values =
+        [TWO_VALUES, FEW_VALUES].into_iter().chain(may_jump(model).then_some(MOST_VALUES));
     let survey = |most_values| {
         let map = ActionMap::new(model, |_| most_values);
         let grids = largest_grids(model, &map);
@@ -58,8 +59,5 @@ fn largest_grids(model: &Definition, map: &ActionMap) -> Vec<Grid> {
 }
 
 fn is_continuous(law: &Law) -> bool {
-    !matches!(
-        law,
-        Law::Finite { .. } | Law::Poisson { .. } | Law::Categorical { .. } | Law::Resampled { .. }
-    )
+    !law.is_count() && !matches!(law, Law::Finite { .. } | Law::Resampled { .. })
 }

@@ -13,30 +13,40 @@ mod trial;
 
 use std::num::NonZeroUsize;
 
-use costate_sdk::{
-    Definition,
-    model::{Kind, Role},
-};
+use costate_sdk::{Definition, model::Role};
 pub use forecast::possible_surveys;
 pub use grids::Grid;
 pub use jumps::{Jump, Timing};
-pub use pilot::Extent;
 use pilot::Pilot;
+pub use pilot::{Extent, Step};
 use trial::Trial;
 
 use crate::{
     Error, Result,
-    dynamics::ActionMap,
+    dynamics::{ActionMap, Form},
     engine::{Precision, cpu::CpuEngine},
     statistics::Scaling,
 };
 
-/// A whole number with so few values is scored like a choice: rounding it would be too coarse.
+/// A whole number with so few values is a switch, and is scored like one.
+const TWO_VALUES: usize = 2;
+/// The named algorithms train a level without its rounding, so they score one with up to this many.
 const FEW_VALUES: usize = 8;
-/// One that meets a jump is scored too, if it has no more values than this.
+/// One that meets a jump is scored too, if it has no more values than this. It may be an index.
 const MOST_VALUES: usize = 128;
 /// Float64 is used if float32 errs by more than this share of the spread that matters.
 const FLOAT32_LIMIT: f64 = 1e-3;
+
+/// Which whole numbers are scored like choices, beside those that meet a jump.
+#[derive(Clone, Copy)]
+pub enum Scoring<'a> {
+    /// Those with two values. `auto` trains the others as levels, whatever their bounds.
+    Switches,
+    /// Those with a few.
+    Few,
+    /// Those that an earlier policy scored.
+    Like(&'a ActionMap),
+}
 
 /// What the check found.
 #[derive(Debug)]
@@ -81,6 +91,10 @@ pub struct Survey {
     pub is_convex: bool,
     /// How much a small but ordinary change of action moves a path's total.
     pub cost_scale: f64,
+    /// A positive number: the deviation of the total under random actions.
+    pub cost_spread: f64,
+    /// Some of the pilot's steps, spread over the dates.
+    pub steps: Vec<Step>,
 }
 
 impl Survey {
@@ -94,13 +108,15 @@ impl Report {
     /// What stands in for a check that there was no time for. It serves simple policies alone.
     pub fn unchecked(model: &Definition) -> Self {
         let survey = Survey {
-            map: ActionMap::new(model, |_| FEW_VALUES),
+            map: ActionMap::new(model, |_| TWO_VALUES),
             actions: Scaling::identity(model.action_len()),
             grids: Vec::new(),
             is_smooth: false,
             is_differentiable: false,
             is_convex: false,
             cost_scale: 0.0,
+            cost_spread: 1.0,
+            steps: Vec::new(),
         };
         Self {
             extents: Vec::new(),
@@ -126,8 +142,27 @@ pub fn check(
     threads: Option<NonZeroUsize>,
     carry_on: &dyn Fn() -> Result<()>,
 ) -> Result<Report> {
+    check_with(model, Scoring::Switches, seed, threads, carry_on)
+}
+
+/// The same, with a say in which whole numbers are scored.
+pub fn check_with(
+    model: &Definition,
+    scoring: Scoring,
+    seed: u64,
+    threads: Option<NonZeroUsize>,
+    carry_on: &dyn Fn() -> Result<()>,
+) -> Result<Report> {
     let inspection = Inspection { model, engine: CpuEngine::new(threads)?, seed, carry_on };
-    let mut most_values = vec![FEW_VALUES; model.actions.len()];
+    let most_values = |action| match scoring {
+        Scoring::Switches => TWO_VALUES,
+        Scoring::Few => FEW_VALUES,
+        Scoring::Like(earlier) if matches!(earlier.0.get(action), Some(Form::Options { .. })) => {
+            MOST_VALUES
+        }
+        Scoring::Like(_) => 0,
+    };
+    let mut most_values: Vec<usize> = (0..model.actions.len()).map(most_values).collect();
     // The search reports one jump at a time, so scoring one whole number may uncover another's.
     loop {
         let map = ActionMap::new(model, |action| most_values[action]);
@@ -162,17 +197,28 @@ fn inspect(inspection: &Inspection, closed: ActionMap) -> Result<Report> {
     let (jumps, is_smooth) = jumps::find(inspection, &map, &pilot.steps)?;
     let grids = grids::find(model, &map, &pilot);
     let mut trial = Trial::new(inspection, &map)?;
-    let (cost_scale, total_error) = (trial.cost_scale(&actions)?, trial.float32_error(&actions)?);
+    let cost_scale = trial.cost_scale(&actions)?;
+    let (cost_spread, total_error) = trial.spread_and_error(&actions)?;
     let states = pilot.extents[..model.state_len()].iter();
     let float32_error = states.map(Extent::float32_error).fold(total_error, f64::max);
     let is_convex = jumps.is_empty()
-        && model.actions.iter().all(|it| matches!(it.kind, Kind::Continuous | Kind::Shares { .. }))
+        && model.actions.iter().all(|it| !it.is_whole() && it.options().is_empty())
         && convexity::is_convex(inspection, &map, &actions, cost_scale)?;
     let is_differentiable =
         !map.rounds(model) && jumps.iter().all(|jump| jump.timing != Timing::Immediate);
     Ok(Report {
         obstacle: pilot.failure,
-        survey: Survey { grids, map, actions, is_smooth, is_differentiable, is_convex, cost_scale },
+        survey: Survey {
+            grids,
+            map,
+            actions,
+            is_smooth,
+            is_differentiable,
+            is_convex,
+            cost_scale,
+            cost_spread,
+            steps: pilot.steps,
+        },
         extents: pilot.extents,
         steps: pilot.step_count,
         not_finite: pilot.not_finite,

@@ -5,7 +5,7 @@ use costate_sdk::{Definition, Expr};
 use super::Inspection;
 use crate::{
     Error, Result,
-    dynamics::{ActionMap, Given, Mode, Spread, split_actions, state_width},
+    dynamics::{ActionMap, Given, Mode, Spread, Tilt, split_actions, state_width},
     engine::{Draw, Precision, Purpose},
     statistics::{Moments, Samples, Scaling},
     stepwise::{Reach, Records, Starts, Stepper},
@@ -29,8 +29,9 @@ pub struct Extent {
     pub moments: Moments,
 }
 
-/// One sound step, from which the search for jumps sets out.
-#[derive(Clone)]
+/// One sound step of the pilot.
+#[derive(Clone, Debug)]
+#[allow(missing_docs, reason = "the names say it all")]
 pub struct Step {
     pub date: usize,
     pub state: Vec<f64>,
@@ -55,11 +56,16 @@ impl Pilot {
     pub fn run(inspection: &Inspection, map: &ActionMap, actions: &Scaling) -> Result<Self> {
         let Inspection { model, ref engine, seed, .. } = *inspection;
         let len = model.action_len();
-        let mut stepper =
-            Stepper::new((engine, Precision::Float64), model, map, len, |now, nudge| {
+        let mut stepper = Stepper::new(
+            (engine, Precision::Float64),
+            (model, Tilt::NONE),
+            map,
+            len,
+            |now, nudge| {
                 let levels = split_actions(model, Expr::weights(0, 0, len) + nudge.levels);
                 map.decide(now, &Given::unscaled(nudge.scores, levels), Mode::Exact).action
-            })?;
+            },
+        )?;
         let draw = Draw { seed, purpose: Purpose::Pilot, iteration: 1 };
         let offsets = stepper.offsets(draw, PATHS);
         // It is to find faults, so it goes further towards an open bound than training does.
@@ -73,7 +79,12 @@ impl Pilot {
             inspection.go_on()?;
             let records = stepper.step(date, &actions.center, &states, reach, draw)?;
             pilot.watch(model, date, &records);
-            match records.survivors() {
+            // Training may avoid a later dead end, even one that all these paths come to.
+            let next = match records.survivors() {
+                Err(Error::Infeasible(_)) if date > 0 => records.through_dead_ends().survivors(),
+                next => next,
+            };
+            match next {
                 Ok(next) => states = next,
                 Err(failure) => return Ok(Self { failure: Some(failure), ..pilot }),
             }

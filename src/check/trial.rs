@@ -5,7 +5,7 @@ use costate_sdk::Definition;
 use super::Inspection;
 use crate::{
     Result,
-    dynamics::{ActionMap, Given, Mode, Paths, Spread, split_actions, state_width},
+    dynamics::{ActionMap, Given, Mode, Paths, Spread, Tilt, split_actions, state_width},
     engine::{Draw, Engine, Launch, Precision, Purpose, Runner},
     program::{Builder, Program, Variate},
     statistics::{Moments, Samples, Scaling},
@@ -31,7 +31,7 @@ impl<'a> Trial<'a> {
         let Inspection { model, ref engine, seed, .. } = *inspection;
         let (states, actions) = (state_width(model), model.action_len());
         let width = actions + map.option_count().max(1);
-        let paths = Paths::single(model, |scope, now, _| {
+        let paths = Paths::single(model, Tilt::NONE, |scope, now, _| {
             let wishes = scope.input().slice(states..states + width);
             let given = Given::unscaled(wishes.slice(actions..width), split_actions(model, wishes));
             map.decide(now, &given, Mode::Relaxed).action
@@ -71,8 +71,8 @@ impl<'a> Trial<'a> {
         Ok(quantile(changes.filter(|change| change.is_finite()), 4))
     }
 
-    /// Float32's median error in a path's total, as a share of the totals' spread.
-    pub fn float32_error(mut self, actions: &Scaling) -> Result<f64> {
+    /// The spread of the totals under such offsets, and float32's median error as a share of it.
+    pub fn spread_and_error(mut self, actions: &Scaling) -> Result<(f64, f64)> {
         let level = |element: usize, direction| {
             actions.center[element] + actions.scale[element] * direction
         };
@@ -80,8 +80,8 @@ impl<'a> Trial<'a> {
         self.runner = self.inspection.engine.load(&self.program, Precision::Float32)?;
         let pairs = exact.iter().zip(self.totals(level)?).filter(|(exact, _)| exact.is_finite());
         let error = quantile(pairs.map(|(exact, rough)| (exact - rough).abs().min(f64::MAX)), 2);
-        let spread = Moments::of_finite(&exact);
-        Ok(error / spread.scale(Precision::Float64))
+        let spread = Moments::of_finite(&exact).scale(Precision::Float64);
+        Ok((spread, error / spread))
     }
 }
 

@@ -7,19 +7,17 @@ use std::ops::Range;
 
 use costate_sdk::{
     Definition, Expr,
-    graph::Unary,
-    model::{Kind, whole_limits},
+    graph::{Op, Unary},
+    model::{Kind, Role, whole_limits},
 };
 use serde::{Deserialize, Serialize};
 
-use super::{Situation, feasibility::Feasibility};
+use super::{Situation, feasibility::Feasibility, shares};
 
 /// The sigmoid of more than this rounds to 1 in float32.
 const LARGEST_LOGIT: f64 = 12.0;
 /// The share of the usual pull that [`Mode::TrainedLoosely`] keeps.
 const LOOSE_PULL: f64 = 0.1;
-/// Michelot's projection needs at most one round per element, and seldom more than this.
-const PROJECTION_ROUNDS: usize = 10;
 
 /// How each of a model's actions is decided.
 #[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
@@ -158,6 +156,27 @@ impl ActionMap {
         self.choices().last().map_or(0, |last| last.end)
     }
 
+    /// A score for each option, which is the higher the nearer its value is to zero.
+    pub fn idle_scores(&self, model: &Definition) -> Vec<f64> {
+        let mut values_of = vec![None; model.actions.len()];
+        for node in &model.graph.nodes {
+            if let Op::Lookup(table, index) = node.op
+                && let Op::Input(slot) = model.graph[index].op
+                && let Role::Action(action) = model.inputs[slot as usize]
+            {
+                values_of[action].get_or_insert(&model.graph[table].values);
+            }
+        }
+        let mut scores = Vec::new();
+        for (form, values) in self.0.iter().zip(values_of) {
+            let Form::Options { first, count } = *form else { continue };
+            let values = values.filter(|values| values.len() == count);
+            let value = |option: usize| values.map_or(first + option as f64, |it| it[option]);
+            scores.extend((0..count).map(|option| -value(option).abs()));
+        }
+        scores
+    }
+
     /// Whether this declared action is a level.
     pub fn is_level(&self, action: usize) -> bool {
         matches!(self.0[action], Form::Level { .. })
@@ -170,8 +189,7 @@ impl ActionMap {
 
     /// Whether any level is a whole number.
     pub fn rounds(&self, model: &Definition) -> bool {
-        (0..self.0.len())
-            .any(|index| self.is_level(index) && model.actions[index].kind == Kind::Whole)
+        (0..self.0.len()).any(|index| self.is_level(index) && model.actions[index].is_whole())
     }
 
     /// Settles the actions in the order of their declaration, as each may limit the later ones.
@@ -217,8 +235,12 @@ pub(super) fn settle(
         Mode::TrainedLoosely => LOOSE_PULL * scale * (excess / scale).unary(Unary::Tether),
         _ => 0.0.into(),
     };
-    if let Kind::Shares { total, exact } = action.kind {
-        return share(proposal, now.call(&[total], earlier, &[])[0].max(0.0), exact, tether);
+    if let Kind::Shares { total, exact, whole } = action.kind {
+        let total = now.call(&[total], earlier, &[])[0].max(0.0);
+        return match mode {
+            Mode::Exact if whole => shares::whole(proposal, total, exact),
+            _ => shares::nearest(proposal, total, exact, tether),
+        };
     }
     let [low, high] = now.call(&[action.low, action.high], earlier, &[])[..] else {
         unreachable!()
@@ -254,28 +276,4 @@ fn clamp(proposal: Expr, low: Expr, high: Expr, tether: impl Fn(Expr) -> Expr) -
 fn distance(proposal: Expr, most: Expr, tether: impl Fn(Expr) -> Expr) -> Expr {
     let distance = proposal.exp().min(most);
     distance + distance.stop_gradient() * tether((proposal - most.ln().stop_gradient()).max(0.0))
-}
-
-/// The nearest amounts that are not negative and sum to `total`, or to at most that.
-fn share(proposal: Expr, total: Expr, exact: bool, tether: impl Fn(Expr) -> Expr) -> Expr {
-    let mut cut = (proposal.sum() - total) / proposal.len() as f64;
-    for _ in 1..proposal.len().min(PROJECTION_ROUNDS) {
-        let above = proposal.gt(cut);
-        let next = (above.select(proposal, 0.0).sum() - total) / above.indicator().sum().max(1.0);
-        cut = next.max(cut);
-    }
-    let binds = if exact { Expr::from(1.0) } else { cut.gt(0.0).indicator() };
-    let amounts = (proposal - binds * cut).max(0.0);
-    // What is given to an empty share comes from those in use.
-    let (pull, used) =
-        (tether((proposal - (binds * cut).stop_gradient()).min(0.0)), amounts.gt(0.0).indicator());
-    let sum = amounts.sum();
-    let rescale = (sum.gt(total) | (binds * sum).gt(0.0)).select(total / sum, 1.0);
-    let each = used / used.sum().max(1.0);
-    let shares = amounts * rescale + pull - binds * each * pull.sum();
-    if exact {
-        return shares;
-    }
-    // A budget that need not be used up is a bound too, so what is cut off is tethered to it.
-    shares + used * tether(binds * each.dot(proposal - amounts.stop_gradient()))
 }

@@ -7,12 +7,8 @@ use costate_sdk::{
     model::{Law, Noise},
 };
 
+use super::{counts, gamma, split};
 use crate::program::Variate;
-
-/// Up to this mean, a Poisson count is found from exact probabilities.
-const EXACT_POISSON_MEAN: f64 = 24.0;
-/// At that mean, larger counts have a probability of about 1e-11.
-const POISSON_COUNTS: usize = 64;
 
 /// The distribution of a noise's standard variable.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -36,8 +32,14 @@ impl<'a> Standard<'a> {
             Law::Normal { .. }
             | Law::CorrelatedNormal { .. }
             | Law::LogNormal { .. }
-            | Law::Poisson { .. } => (Self::Normal, noise.len),
-            Law::Uniform { .. } | Law::Categorical { .. } => (Self::Uniform, noise.len),
+            | Law::Poisson { .. }
+            | Law::Binomial { .. } => (Self::Normal, noise.len),
+            Law::Gamma { .. } => (Self::Normal, gamma::NORMALS * noise.len),
+            Law::Beta { .. } => (Self::Normal, 2 * gamma::NORMALS * noise.len),
+            Law::NegativeBinomial { .. } => (Self::Normal, (gamma::NORMALS + 1) * noise.len),
+            Law::Uniform { .. } | Law::Categorical { .. } | Law::Bernoulli { .. } => {
+                (Self::Uniform, noise.len)
+            }
             Law::Resampled { .. } => (Self::Uniform, 1),
             Law::Exponential { .. } => (Self::Exponential, noise.len),
             Law::StudentT { freedom, .. } => (Self::StudentT(*freedom), noise.len),
@@ -91,38 +93,24 @@ pub(super) fn value(law: &Law, p: &[Expr], standard: Expr) -> Expr {
         Law::Resampled { pool, .. } => {
             Table::shared(pool.clone()).at(p[0] + (p[1] * standard).floor().min(p[1] - 1.0))
         }
-        Law::Poisson { .. } => {
-            let means = p[0].repeat(standard.len()).elements();
-            Expr::concat(means.zip(standard.elements()).map(|(mean, z)| poisson(mean, z)))
+        Law::Poisson { .. } | Law::Binomial { .. } => counts::sample(law, p, standard),
+        Law::Bernoulli { .. } => {
+            p[0].between(0.0, 1.0).select(standard.lt(p[0]).indicator(), f64::NAN)
         }
-        Law::Categorical { .. } => Expr::concat(standard.elements().map(|u| index_at(p[0], u))),
+        Law::Categorical { .. } => {
+            Expr::concat(standard.elements().map(|u| counts::index_at(p[0], u)))
+        }
+        Law::Gamma { .. } => p[1] * gamma::logarithm(p[0], standard).exp(),
+        Law::Beta { .. } => {
+            let halves = split(standard, [standard.len() / 2; 2]);
+            (gamma::logarithm(p[0], halves[0]) - gamma::logarithm(p[1], halves[1])).sigmoid()
+        }
+        // It is Poisson with a mean that is gamma.
+        Law::NegativeBinomial { mean, .. } => {
+            let len = standard.len() / (gamma::NORMALS + 1);
+            let parts = split(standard, [len, gamma::NORMALS * len]);
+            let drawn = p[0] / p[1] * gamma::logarithm(p[1], parts[1]).exp();
+            counts::sample(&Law::Poisson { mean: *mean }, &[drawn], parts[0])
+        }
     }
-}
-
-/// The index at quantile `u` of the law that is proportional to `weights`. It is NaN if the weights
-/// are no law, so that the fault is reported.
-fn index_at(weights: Expr, u: Expr) -> Expr {
-    let len = weights.len();
-    let running =
-        Matrix::new((0..len).map(|i| (0..len).map(|j| f64::from(j <= i)).collect::<Vec<_>>()));
-    let index = (running * weights).lt(u * weights.sum()).indicator().sum().min((len - 1) as f64);
-    (weights.smallest().ge(0.0) & weights.sum().gt(0.0)).select(index, f64::NAN)
-}
-
-/// The Poisson count at the same quantile as the standard normal `z`.
-fn poisson(mean: Expr, z: Expr) -> Expr {
-    let mut ln_factorial = 0.0;
-    let ln_factorials = (0..POISSON_COUNTS).map(|k| {
-        ln_factorial += (k.max(1) as f64).ln();
-        ln_factorial
-    });
-    let small = mean.clamp(1e-30, EXACT_POISSON_MEAN);
-    let ln_weights =
-        Expr::positions(POISSON_COUNTS) * small.ln() - small - ln_factorials.collect::<Vec<_>>();
-    // Beyond that mean, the Cornish-Fisher expansion puts probabilities within 1e-4.
-    let root = mean.sqrt();
-    let expansion =
-        mean + root * z + (2.0 + z.square()) / 6.0 - z * (2.0 + z.square()) / (72.0 * root);
-    let is_small = mean.between(0.0, EXACT_POISSON_MEAN);
-    is_small.select(index_at(ln_weights.exp(), z.normal_cdf()), expansion.floor().max(0.0))
 }

@@ -2,25 +2,26 @@
 
 mod actions;
 mod contexts;
+mod counts;
+mod discrete;
 mod feasibility;
+mod gamma;
 mod laws;
 mod outcomes;
 mod paths;
+mod shares;
 mod shocks;
+mod tilt;
 
 pub use actions::{ActionMap, Decided, Form, Given, Mode, Wishes};
 pub use contexts::{Spread, draw_contexts};
-use costate_sdk::{
-    Definition, Expr,
-    graph::NodeId,
-    model::{Kind, Role},
-    symbolic::inline,
-};
+use costate_sdk::{Definition, Expr, graph::NodeId, model::Role, symbolic::inline};
 pub use feasibility::feasibility_work;
 pub use laws::Standard;
 pub use outcomes::Expectation;
-pub use paths::{Paths, Walker};
-pub use shocks::Shocks;
+pub use paths::{Judged, Paths, Walker};
+pub use shocks::{Drawn, Shocks};
+pub use tilt::Tilt;
 
 use crate::program::Scope;
 
@@ -50,6 +51,8 @@ pub struct Transition {
     pub goes_on: Expr,
     /// The value of each noise.
     pub noises: Vec<Expr>,
+    /// Their likelihood ratio under any [`Tilt`], by which this step and all after it count.
+    pub ratio: Expr,
 }
 
 /// The length of a state vector in programs. A model with no state carries one zero, so that no
@@ -76,13 +79,14 @@ impl<'a> Situation<'a> {
 
     /// One step with this action vector and this randomness.
     pub fn step(self, action: Expr, shocks: &Shocks) -> Transition {
-        self.step_with(action, self.noises(action, shocks))
+        let drawn = self.draw(action, shocks);
+        Transition { ratio: drawn.ratio(), ..self.step_with(action, drawn.noises) }
     }
 
-    /// The value that this randomness gives each noise here.
-    pub fn noises(self, action: Expr, shocks: &Shocks) -> Vec<Expr> {
+    /// What this randomness makes of each noise here.
+    pub fn draw(self, action: Expr, shocks: &Shocks) -> Drawn {
         let actions = split_actions(self.model, action);
-        shocks.noises(&self.model.noises, |roots| self.call(roots, &actions, &[]))
+        shocks.drawn(self.model, |roots| self.call(roots, &actions, &[]))
     }
 
     /// One step with this action vector, in which each noise has this value.
@@ -97,6 +101,7 @@ impl<'a> Situation<'a> {
             breaches: call(model.constraints.iter().map(|c| c.breach).collect()),
             goes_on: stop.map_or(1.0.into(), |stop| stop.eq(0.0).indicator()),
             noises,
+            ratio: 1.0.into(),
         }
     }
 
@@ -186,7 +191,7 @@ impl<'a> Situation<'a> {
 
 /// For each element of the action vector, whether it is a whole number.
 pub fn whole_elements(model: &Definition) -> Vec<bool> {
-    model.actions.iter().flat_map(|action| vec![action.kind == Kind::Whole; action.len]).collect()
+    model.actions.iter().flat_map(|action| vec![action.is_whole(); action.len]).collect()
 }
 
 /// Cuts a vector as long as the action vector into the declared actions.

@@ -78,7 +78,7 @@ impl Summary {
             stop: Some(Stop::Paths),
             antithetic: terms.antithetic,
             device,
-            std_dev: self.totals.std_dev(),
+            std_dev: law.std_dev(mean).unwrap_or(self.totals.std_dev()),
             quantiles: terms.quantiles.iter().map(quantile).collect(),
             tail: law.tail(terms.tail_level, terms),
             risk: terms.risk.and_then(|risk| Some((risk, law.risk(terms)?))),

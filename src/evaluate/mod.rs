@@ -3,11 +3,13 @@
 //! The paths are independent of every path that training saw. The value is that of this policy, so it
 //! bounds the optimum from the worse side.
 
+mod contender;
 mod draws;
 mod estimate;
 mod law;
 mod ledger;
 mod query;
+mod rare;
 mod rivalry;
 mod schedule;
 mod summary;
@@ -18,6 +20,7 @@ use std::ops::{ControlFlow, Range};
 pub use estimate::Estimate;
 pub use law::Tail;
 pub use ledger::Breaches;
+use ledger::Ledger;
 pub use query::{Interval, MAX_PATHS, Query};
 use rivalry::Thresholds;
 pub use rivalry::{Comparison, Verdict};
@@ -30,7 +33,7 @@ use terms::Terms;
 use crate::{
     Error, Result,
     engine::{self, Engine, Hardware},
-    paths::{Player, Simulation},
+    paths::Player,
     policy::Policy,
 };
 
@@ -66,26 +69,25 @@ pub fn compare_on(
     observe: Observer,
 ) -> Result<(Estimate, Summary)> {
     query.validate_sampling()?;
-    let seat = |player| Simulation::new(engine, policy, player, &query.scenario, query.is_paired());
-    let (mut own, mut rival) = (seat(Player::Policy(policy))?, baseline.map(seat).transpose()?);
+    let (mut own, mut rival) = contender::seat(engine, policy, baseline, query)?;
     let risks = [Some(Player::Policy(policy)), baseline].map(|player| player?.risk());
-    let terms = Terms::new(query, &own, risks)?;
-    let mut schedule = Schedule::new(query, &terms, &own, rival.is_some())?;
+    let terms = Terms { is_weighted: own.is_weighted(), ..Terms::new(query, &own.plain, risks)? };
+    let mut schedule = Schedule::new(query, &terms, &own.plain, rival.is_some())?;
     let thresholds = (terms.yardstick.zip(rival.as_mut()))
         .map(|(risk, rival)| Thresholds::place(risk, [&mut own, rival], query.seed))
         .transpose()?;
+    let (ledger, source) = (Ledger::new(own.plain.model()), (query.seed, policy.precision));
     let mut summarise = |range: Range<u64>| -> Result<Summary> {
-        let play = |who, simulation: &mut Simulation| {
-            let paths = simulation.run(range.clone(), query.seed)?;
-            terms.check(who, &paths, range.start, policy.precision).map(|()| paths)
-        };
         let batch = Batch {
-            own: play("the policy", &mut own)?,
-            baseline: rival.as_mut().map(|rival| play("the baseline", rival)).transpose()?,
+            own: own.play(range.clone(), source, &terms)?,
+            baseline: rival
+                .as_mut()
+                .map(|it| it.play(range.clone(), source, &terms))
+                .transpose()?,
             range,
             thresholds,
         };
-        Ok(Summary::of(&batch, &terms, own.model()))
+        Ok(Summary::of(&batch, &terms, ledger.clone()))
     };
 
     let mut summary = summarise(schedule.next_batch())?;

@@ -6,17 +6,18 @@
 use serde::{Deserialize, Serialize};
 use strum::Display;
 
-use super::{draws::Draws, law::Law, terms::Terms};
+use super::{
+    contender::{Contender, Played},
+    draws::Draws,
+    law::Law,
+    terms::Terms,
+};
 use crate::{
     Result,
-    paths::{Outcome, Outcomes, Simulation},
+    paths::Outcome,
     risk::Risk,
     statistics::{ErrorBound, Figure},
 };
-
-/// A threshold is placed on enough paths to put about this many in the tail, within these limits.
-const PILOT_TAIL: f64 = 200.0;
-const PILOT_PATHS: [u64; 2] = [1 << 13, 1 << 16];
 
 /// A policy against a baseline, on the same paths.
 #[derive(Clone, Copy, Debug)]
@@ -72,19 +73,8 @@ pub(super) struct Rivalry {
 pub(super) struct Thresholds(Risk, [f64; 2]);
 
 impl Thresholds {
-    /// From the seed's first paths, so that all parts of a split evaluation agree. They bear only
-    /// on the interval's width.
-    pub fn place(risk: Risk, players: [&mut Simulation<'_>; 2], seed: u64) -> Result<Self> {
-        let tail = if let Risk::Cvar(level) = risk { 1.0 - level } else { 1.0 };
-        let paths = ((PILOT_TAIL / tail) as u64).clamp(PILOT_PATHS[0], PILOT_PATHS[1]);
-        let [own, baseline] = players.map(|player| -> Result<f64> {
-            let (sense, batch, mut costs) = (player.model().sense, player.batch(), Vec::new());
-            for first in (0..paths).step_by(batch as usize) {
-                let outcomes = player.run(first..paths.min(first + batch), seed)?;
-                costs.extend(outcomes.iter().map(|path| sense.report(path.total)));
-            }
-            Ok(risk.threshold(&costs))
-        });
+    pub fn place(risk: Risk, players: [&mut Contender<'_>; 2], seed: u64) -> Result<Self> {
+        let [own, baseline] = players.map(|player| player.threshold(risk, seed));
         Ok(Self(risk, [own?, baseline?]))
     }
 }
@@ -92,27 +82,31 @@ impl Thresholds {
 impl Rivalry {
     /// From both players' paths, beginning with path `first`.
     pub fn of(
-        players: [&Outcomes; 2],
+        [own, baseline]: [&Played; 2],
         first: u64,
         terms: &Terms,
         thresholds: Option<Thresholds>,
     ) -> Self {
-        let [own, baseline] = &players.map(Outcomes::totals);
+        let less = |own: Vec<f64>, other: Vec<f64>| -> Vec<f64> {
+            own.iter().zip(other).map(|(own, other)| own - other).collect()
+        };
+        let total = |path: Outcome| path.total;
         let breaks = |path: Outcome| f64::from(path.breaches().any(|tally| tally.steps > 0));
-        let both = players[0].iter().zip(players[1].iter());
-        let breaches: Vec<f64> = both.map(|(own, other)| breaks(own) - breaks(other)).collect();
-        let gaps: Vec<f64> = own.iter().zip(baseline).map(|(own, other)| own - other).collect();
         let by_risk = thresholds.map(|Thresholds(risk, [ours, theirs])| {
-            let loss = |total, threshold| risk.loss(terms.sense.report(total) - threshold);
-            let pairs = own.iter().zip(baseline).step_by(terms.paths_per_draw() as usize);
-            let gaps: Vec<f64> = pairs.map(|(&a, &b)| loss(a, ours) - loss(b, theirs)).collect();
+            let loss = |threshold| {
+                move |path: Outcome| risk.loss(terms.sense.report(path.total) - threshold)
+            };
+            let gaps = less(own.draws(loss(ours)), baseline.draws(loss(theirs))).into_iter();
+            let gaps: Vec<f64> = gaps.step_by(terms.paths_per_draw() as usize).collect();
             (Law::of(baseline, terms), Draws::of(&gaps))
         });
+        let plain_gaps = less(own.plain.totals(), baseline.plain.totals());
+        let draws = |values: Vec<f64>| Draws::of_paths(&values, first, terms);
         Self {
-            baseline: Draws::of_paths(baseline, first, terms),
-            gaps: Draws::of_paths(&gaps, first, terms),
-            breaches: Draws::of_paths(&breaches, first, terms),
-            wins: gaps.iter().filter(|&&gap| terms.sense.report(gap) < 0.0).count() as u64,
+            baseline: draws(baseline.draws(total)),
+            gaps: draws(less(own.draws(total), baseline.draws(total))),
+            breaches: draws(less(own.draws(breaks), baseline.draws(breaks))),
+            wins: plain_gaps.iter().filter(|&&gap| terms.sense.report(gap) < 0.0).count() as u64,
             by_risk,
         }
     }

@@ -2,18 +2,18 @@
 
 use std::ops::Range;
 
-use costate_sdk::Definition;
 use serde::{Deserialize, Serialize};
 
 use super::{
     Query,
+    contender::Played,
     draws::Draws,
     law::Law,
     ledger::Ledger,
     rivalry::{Rivalry, Thresholds},
     terms::Terms,
 };
-use crate::{Error, Result, paths::Outcomes, statistics::Moments};
+use crate::{Error, Result, statistics::Moments};
 
 /// The most ranges of paths, with gaps between them, that a summary lists.
 const MAX_RANGES: usize = 1 << 16;
@@ -33,27 +33,27 @@ pub struct Summary {
 }
 
 /// Consecutive paths, and the baseline's on the same noise.
-pub(super) struct Batch {
+pub(super) struct Batch<'c> {
     pub range: Range<u64>,
-    pub own: Outcomes,
-    pub baseline: Option<Outcomes>,
+    pub own: Played<'c>,
+    pub baseline: Option<Played<'c>>,
     /// If the two are judged by a risk.
     pub thresholds: Option<Thresholds>,
 }
 
 impl Summary {
-    pub(super) fn of(batch: &Batch, terms: &Terms, model: &Definition) -> Self {
-        let (own, first) = (batch.own.totals(), batch.range.start);
+    /// `ledger` is the model's, with nothing in it yet.
+    pub(super) fn of(batch: &Batch, terms: &Terms, mut ledger: Ledger) -> Self {
+        let (own, first) = (&batch.own, batch.range.start);
         let rivalry = (batch.baseline.as_ref())
-            .map(|paths| Rivalry::of([&batch.own, paths], first, terms, batch.thresholds));
-        let mut ledger = Ledger::new(model);
-        batch.own.iter().for_each(|path| ledger.add(path));
+            .map(|paths| Rivalry::of([own, paths], first, terms, batch.thresholds));
+        own.plain.iter().for_each(|path| ledger.add(path));
         Self {
             terms: terms.clone(),
             ranges: vec![batch.range.clone()],
-            draws: Draws::of_paths(&own, first, terms),
-            totals: Moments::of(own.iter().copied()),
-            law: Law::of(&own, terms),
+            draws: Draws::of_paths(&own.draws(|path| path.total), first, terms),
+            totals: Moments::of(own.plain.iter().map(|path| path.total)),
+            law: Law::of(own, terms),
             ledger,
             rivalry,
         }

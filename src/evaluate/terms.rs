@@ -31,6 +31,9 @@ pub(super) struct Terms {
     pub risk: Option<Risk>,
     /// That measure, or else the baseline's. A comparison goes by it.
     pub yardstick: Option<Risk>,
+    /// Whether means come from tilted paths.
+    #[serde(default)]
+    pub is_weighted: bool,
 }
 
 impl Terms {
@@ -55,6 +58,7 @@ impl Terms {
             tail_level: query.tail_level,
             risk: risks[0],
             yardstick: risks[0].or(risks[1]),
+            is_weighted: false,
         })
     }
 
@@ -111,8 +115,10 @@ impl Terms {
             }
             ErrorBound::Hoeffding(_) => format!("every total lies from {low} to {high}"),
         };
-        let histories = ", and the recorded histories are independent and typical";
-        format!("{assumed}{}", if self.histories.is_some() { histories } else { "" })
+        let weights = self.is_weighted.then_some(", with rare outcomes oversampled and weighted");
+        let histories =
+            self.histories.map(|_| ", and the recorded histories are independent and typical");
+        [Some(&*assumed), weights, histories].into_iter().flatten().collect()
     }
 }
 

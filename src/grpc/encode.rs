@@ -145,7 +145,8 @@ impl From<&Action> for proto::Action {
             Kind::Continuous => "continuous",
             Kind::Whole => "whole",
             Kind::Choice(_) => "choice",
-            Kind::Shares { .. } => "shares",
+            Kind::Shares { whole: false, .. } => "shares",
+            Kind::Shares { whole: true, .. } => "whole-shares",
         };
         Self {
             name: action.name.clone(),

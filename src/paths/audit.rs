@@ -4,9 +4,9 @@ use costate_sdk::{Expr, model::Sense};
 
 use super::stage::{Stage, Turn};
 use crate::{
-    dynamics::{Walker, split},
+    dynamics::{Tilt, Walker, split},
     program::{Rollout, Scope},
-    statistics::Samples,
+    statistics::{Samples, Weighted},
 };
 
 /// What happened on consecutive paths.
@@ -25,6 +25,8 @@ pub struct Outcome<'r> {
     pub steps: u64,
     /// Those that a policy took in a state that its training did not cover.
     pub outside: u64,
+    /// Its likelihood ratio, which is 1 unless the simulation is tilted.
+    pub weight: f64,
     tallies: &'r [f64],
 }
 
@@ -45,13 +47,19 @@ impl Outcomes {
         self.iter().map(|path| path.total).collect()
     }
 
+    /// A quantity on each path, with the path's weight.
+    pub fn weighted(&self, quantity: impl Fn(Outcome) -> f64) -> Weighted {
+        self.iter().map(|path| (quantity(path), path.weight)).collect()
+    }
+
     /// Each path, in order.
     pub fn iter(&self) -> impl Iterator<Item = Outcome<'_>> + Clone {
         self.rows.rows().map(|row| Outcome {
             total: self.sense.report(row[0]),
             steps: row[1] as u64,
             outside: row[2] as u64,
-            tallies: &row[3..],
+            weight: row[3].exp(),
+            tallies: &row[4..],
         })
     }
 }
@@ -68,12 +76,12 @@ pub(super) struct Audit<'s, 'a>(pub &'s Stage<'a>);
 
 impl Audit<'_, '_> {
     fn tally_len(&self) -> usize {
-        2 + 3 * self.0.world.constraints.len()
+        3 + 3 * self.0.world.constraints.len()
     }
 
     fn resume(&self, scope: &Scope, carried: Expr) -> (Walker<'_>, Vec<Expr>) {
         let parts = split(carried, [Walker::width(&self.0.world), self.tally_len()]);
-        (Walker::resume(&self.0.world, scope, parts[0]), parts[1].elements().collect())
+        (Walker::resume(&self.0.world, scope, parts[0], Tilt::NONE), parts[1].elements().collect())
     }
 }
 
@@ -89,13 +97,14 @@ impl Rollout for Audit<'_, '_> {
     fn step(&self, scope: &Scope, carried: Expr, _: bool) -> (Expr, Expr) {
         let (walker, tallies) = self.resume(scope, carried);
         let (now, is_live) = (walker.now, walker.weight.gt(0.0));
-        let Turn { action, step, out_of_bounds } = self.0.turn(scope, now);
+        let Turn { action, step, out_of_bounds, ratio } = self.0.turn(scope, now);
         let mut carried = vec![
             walker.after(&step),
             tallies[0] + is_live.indicator(),
             tallies[1] + is_live.select(self.0.player.outside(now), 0.0),
+            tallies[2] + is_live.select(ratio.ln(), 0.0),
         ];
-        for (&breach, tally) in step.breaches.iter().zip(tallies[2..].chunks(3)) {
+        for (&breach, tally) in step.breaches.iter().zip(tallies[3..].chunks(3)) {
             let breach = is_live.select(breach, 0.0);
             carried.extend([
                 tally[0] + breach.gt(0.0).indicator(),

@@ -2,7 +2,7 @@
 
 use costate_sdk::{
     Condition, Definition, Expr,
-    model::{Action, Kind},
+    model::{Action, Kind, whole_limits},
 };
 
 use crate::{
@@ -27,8 +27,11 @@ fn fits(now: Situation, earlier: &[Expr], value: Expr) -> Condition {
     match *kind {
         Kind::Continuous => within,
         Kind::Whole | Kind::Choice(_) => within & value.eq(value.round()).all(),
-        Kind::Shares { total, exact: true } => within & value.sum().eq(of(total)).lenient(),
-        Kind::Shares { total, exact: false } => within & value.sum().le(of(total)).lenient(),
+        Kind::Shares { total, exact, whole } => {
+            let total = if whole { whole_limits([0.0.into(), of(total)])[1] } else { of(total) };
+            let sums = if exact { value.sum().eq(total) } else { value.sum().le(total) }.lenient();
+            if whole { within & sums & value.eq(value.round()).all() } else { within & sums }
+        }
     }
 }
 
@@ -72,9 +75,10 @@ fn demand(model: &Definition, date: usize, record: Record, action: &Action) -> S
         Kind::Continuous => format!("`{name}` must be from {low} to {high}"),
         Kind::Whole => format!("`{name}` must be a whole number from {low} to {high}"),
         Kind::Choice(_) => format!("`{name}` must be the index of an option, from 0 to {high}"),
-        Kind::Shares { exact, .. } => {
+        Kind::Shares { exact, whole, .. } => {
+            let amounts = if whole { "whole numbers" } else { "amounts" };
             let sum = if exact { high } else { format!("at most {high}") };
-            format!("`{name}` must be amounts from 0 up that sum to {sum}")
+            format!("`{name}` must be {amounts} from 0 up that sum to {sum}")
         }
     }
 }

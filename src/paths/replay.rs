@@ -147,6 +147,7 @@ impl<'a> Series<'a> {
         }
         let options = self.noise.and_then(|noise| match model.noises[noise].law {
             Law::Categorical { weights } => Some(model.graph[weights].len as f64),
+            Law::Bernoulli { .. } => Some(2.0),
             _ => None,
         });
         let is_index = |value: f64, count| value.fract() == 0.0 && (0.0..count).contains(&value);

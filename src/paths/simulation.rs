@@ -7,6 +7,7 @@ use costate_sdk::Definition;
 use super::{Outcomes, Player, Scenario, audit::Audit, stage::Stage, walk::Walk};
 use crate::{
     Error, Result,
+    dynamics::Tilt,
     engine::{Engine, Runner},
     policy::Policy,
 };
@@ -30,7 +31,23 @@ impl<'a> Simulation<'a> {
         scenario: &'a Scenario,
         antithetic: bool,
     ) -> Result<Self> {
-        let stage = Stage::new(engine, policy, player, scenario, antithetic)?;
+        Self::on(Stage::new(engine, policy, player, scenario, antithetic)?)
+    }
+
+    /// The same, with rare outcomes drawn more often and each path weighted, if any outcome may be rare.
+    pub fn tilted(
+        engine: &'a dyn Engine,
+        policy: &'a Policy,
+        player: Player<'a>,
+        scenario: &'a Scenario,
+        antithetic: bool,
+    ) -> Result<Option<Self>> {
+        let mut stage = Stage::new(engine, policy, player, scenario, antithetic)?;
+        stage.tilt = Tilt::over(&stage.world, stage.dates.len());
+        stage.tilt.is_some().then(|| Self::on(stage)).transpose()
+    }
+
+    fn on(stage: Stage<'a>) -> Result<Self> {
         let runner = stage.load(|builder| builder.total(&Audit(&stage)))?;
         Ok(Self { stage, runner })
     }
@@ -38,6 +55,11 @@ impl<'a> Simulation<'a> {
     /// The model that the paths follow, whose constraints and bounds on the total apply.
     pub fn model(&self) -> &Definition {
         &self.stage.world
+    }
+
+    /// The number of dates of a path.
+    pub fn dates(&self) -> usize {
+        self.stage.dates.len()
     }
 
     /// In a backtest, the number of recorded histories. Paths go round them.

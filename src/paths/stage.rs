@@ -10,7 +10,7 @@ use super::{
 };
 use crate::{
     Result,
-    dynamics::{Shocks, Situation, Transition, state_width},
+    dynamics::{Shocks, Situation, Tilt, Transition, state_width},
     engine::{Draw, Engine, Launch, Precision, Purpose, Runner},
     policy::Policy,
     program::{Builder, Program, Scope},
@@ -31,6 +31,8 @@ pub struct Stage<'a> {
     engine: &'a dyn Engine,
     precision: Precision,
     antithetic: bool,
+    /// None, unless it is given one before any program is traced.
+    pub tilt: Tilt,
 }
 
 /// What the player does in a situation, and what follows.
@@ -39,6 +41,8 @@ pub struct Turn {
     pub step: Transition,
     /// As [`referee::out_of_bounds`] gives it.
     pub out_of_bounds: Expr,
+    /// The likelihood ratio of the noise.
+    pub ratio: Expr,
 }
 
 impl<'a> Stage<'a> {
@@ -65,6 +69,7 @@ impl<'a> Stage<'a> {
             replay,
             engine,
             antithetic,
+            tilt: Tilt::NONE,
         })
     }
 
@@ -76,11 +81,12 @@ impl<'a> Stage<'a> {
 
     pub fn turn(&self, scope: &Scope, now: Situation) -> Turn {
         let (history, action) = (self.enter(scope), self.player.action(now));
-        let mut noises = now.noises(action, &Shocks::draw(now.model, scope));
+        let drawn = now.draw(action, &Shocks::draw(now.model, scope, self.tilt));
+        let (ratio, mut noises) = (drawn.ratio(), drawn.noises);
         self.replay.overwrite(&mut noises, history, now.date);
         let out_of_bounds =
             if self.is_at_home { 0.0.into() } else { referee::out_of_bounds(now, action) };
-        Turn { action, step: now.step_with(action, noises), out_of_bounds }
+        Turn { action, step: now.step_with(action, noises), out_of_bounds, ratio }
     }
 
     /// Whether paths that replay one history can differ.

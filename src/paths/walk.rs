@@ -38,7 +38,7 @@ impl<'s, 'a> Walk<'s, 'a> {
         let runner = stage.load(|builder| {
             builder.function(|scope| {
                 let now = Situation::of_input(world, scope);
-                let Turn { action, step, out_of_bounds } = stage.turn(scope, now);
+                let Turn { action, step, out_of_bounds, .. } = stage.turn(scope, now);
                 let actions = split_actions(world, action);
                 let outputs = now.call(&outputs, &actions, &step.noises);
                 let record = Records::row(now, action, step);

@@ -3,7 +3,7 @@
 
 use costate_sdk::graph::{Graph, NodeId};
 
-use super::{Policy, Weights};
+use super::{Lattice, Policy, Weights};
 use crate::{Error, Result, dynamics::state_width, engine::Precision, envelope::Envelope};
 
 const ENVELOPE: Envelope = Envelope { kind: "policy", magic: b"COSTATE\0", version: 1 };
@@ -68,7 +68,10 @@ impl Policy {
     fn check_coverage(&self) -> Result<()> {
         let (ranges, width) = (&self.coverage.ranges, state_width(&self.model));
         let is_ordered = |set: &[f64]| set.iter().zip(&set[width..]).all(|(low, high)| low <= high);
-        let fits = ranges.len == 2 * width && ranges.values.chunks(ranges.len).all(is_ordered);
+        let is_state = |it: &Lattice| it.element < self.model.true_state_len() && it.step > 0.0;
+        let fits = ranges.len == 2 * width
+            && self.coverage.lattices.iter().all(is_state)
+            && ranges.values.chunks(ranges.len).all(is_ordered);
         fits.then_some(()).ok_or_else(|| malformed("its coverage is not a range for each state"))
     }
 }

@@ -12,7 +12,7 @@ use costate_sdk::{
     graph::{Graph, NodeId},
     symbolic::{inline, trace},
 };
-pub use coverage::Coverage;
+pub use coverage::{Coverage, Lattice};
 pub(crate) use query::check_numbers;
 pub use query::{Breach, Decisions, Query};
 use serde::{Deserialize, Serialize};

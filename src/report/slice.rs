@@ -6,6 +6,8 @@ use super::guide::{Guide, Situation};
 
 /// The most cells along an axis.
 const MAX_CELLS: usize = 40;
+/// The most evenly spaced points that a quantity is taken to keep to.
+const MAX_POINTS: f64 = 1024.0;
 /// How far an axis goes beyond the paths at each end, as a share of their range.
 const MARGIN: f64 = 0.1;
 /// A value that is below zero by only this share of the margin got there by rounding.
@@ -16,7 +18,8 @@ const ROUNDING: f64 = 1e-3;
 pub struct Extent {
     low: f64,
     high: f64,
-    is_whole: bool,
+    /// The distance between the evenly spaced points that they keep to, if there are such.
+    spacing: Option<f64>,
 }
 
 /// Evenly spaced values of one element of the state or context.
@@ -38,12 +41,12 @@ pub struct Slice {
 
 impl Extent {
     pub fn of(values: impl Iterator<Item = f64>) -> Self {
-        let empty = Self { low: f64::INFINITY, high: f64::NEG_INFINITY, is_whole: true };
-        values.filter(|value| value.is_finite()).fold(empty, |so_far, value| Self {
-            low: so_far.low.min(value),
-            high: so_far.high.max(value),
-            is_whole: so_far.is_whole && value.fract() == 0.0,
-        })
+        let mut values: Vec<f64> = values.filter(|value| value.is_finite()).collect();
+        values.sort_by(f64::total_cmp);
+        let low = values.first().copied().unwrap_or(f64::INFINITY);
+        let high = values.last().copied().unwrap_or(f64::NEG_INFINITY);
+        let is_whole = values.iter().all(|value| value.fract() == 0.0);
+        Self { low, high, spacing: spacing(values).or(is_whole.then_some(1.0)) }
     }
 
     pub fn varies(self) -> bool {
@@ -52,17 +55,32 @@ impl Extent {
 
     /// The first value, the step and the count of a grid over it.
     fn grid(self) -> (f64, f64, usize) {
-        let Self { low, high, is_whole } = self;
+        let Self { low, high, spacing } = self;
         let gaps = (MAX_CELLS - 1) as f64;
-        if is_whole && self.varies() {
-            let step = ((high - low) / gaps).ceil();
-            return (low, step, ((high - low) / step) as usize + 1);
+        if let Some(spacing) = spacing.filter(|_| self.varies()) {
+            let points = ((high - low) / spacing).round();
+            let stride = (points / gaps).ceil();
+            return (low, stride * spacing, (points / stride) as usize + 1);
         }
         let margin = if self.varies() { MARGIN * (high - low) } else { 0.5 * low.abs().max(1.0) };
         // What is never negative on the paths, such as a stock, may well have no meaning there.
         let first = if low >= -ROUNDING * margin { (low - margin).max(0.0) } else { low - margin };
         (first, (high + margin - first) / gaps, MAX_CELLS)
     }
+}
+
+/// The greatest distance of which all gaps between these rising values are multiples, if there are
+/// enough of them to tell. A policy may know nothing of the states in between.
+fn spacing(mut values: Vec<f64>) -> Option<f64> {
+    let (low, range) = (*values.first()?, values.last()? - values.first()?);
+    let rounding = range / (20.0 * MAX_POINTS);
+    values.dedup_by(|later, earlier| *later - *earlier <= rounding);
+    let least = values.windows(2).map(|pair| pair[1] - pair[0]).fold(range, f64::min);
+    let spacings = (1..=5).map(|parts| range / (range * f64::from(parts) / least).round());
+    let holds =
+        |spacing: f64, gap: f64| (gap - spacing * (gap / spacing).round()).abs() <= rounding;
+    let mut spacings = spacings.filter(|spacing| values.len() > 4 && range <= MAX_POINTS * spacing);
+    spacings.find(|&spacing| values.iter().all(|value| holds(spacing, value - low)))
 }
 
 impl Axis {
@@ -101,5 +119,12 @@ mod tests {
         assert_eq!(grid(&[2.0, f64::NAN, 9.0]), (2.0, 1.0, 8));
         assert_eq!(grid(&[0.0, 100.0]), (0.0, 3.0, 34));
         assert_eq!(grid(&[39.0]), (19.5, 1.0, 40));
+    }
+
+    #[test]
+    fn a_grid_keeps_to_the_points_that_lots_lead_to() {
+        let (first, step, count) = Extent::of([3.0, 3.2, 3.45, 3.6, 3.75, 6.0].into_iter()).grid();
+        assert!((first, count) == (3.0, 31) && (step - 0.1).abs() < 1e-12, "{step}");
+        assert_eq!(Extent::of((1..9).map(|k| f64::from(k).sqrt())).spacing, None);
     }
 }

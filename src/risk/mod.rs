@@ -1,6 +1,6 @@
 //! Risk as the objective: takes a model, and gives one whose expected cost stands for its risk.
 //!
-//! Both measures are the least, over a threshold η, of η + E ℓ(total - η) for a convex loss ℓ
+//! Each measure is the least, over a threshold η, of η + E ℓ(total - η) for a convex loss ℓ
 //! (Rockafellar and Uryasev; Ben-Tal and Teboulle). With the running total as one more state, that
 //! expectation is an ordinary terminal cost, so no method or engine knows of risk.
 

@@ -22,8 +22,9 @@ const LARGEST_EXPONENT: f64 = 8.0;
 #[derive(Clone, Copy, Debug)]
 #[allow(missing_docs, reason = "each variant's line defines its fields")]
 pub enum Loss {
-    /// The excess above zero, over the tail's `share`. A slight slope below fades over `reach`.
-    Tail { share: f64, reach: f64 },
+    /// The excess above zero, over the tail's `share`. A slight slope below fades over `reach`. All
+    /// that counts by `weight`, and the excess itself by the rest.
+    Tail { share: f64, reach: f64, weight: f64 },
     /// exp(`gamma`·(excess - `center`)) / `gamma`.
     Exponential { gamma: f64, center: f64 },
 }
@@ -31,9 +32,12 @@ pub enum Loss {
 impl Loss {
     fn of(self, excess: Expr) -> Expr {
         match self {
-            Self::Tail { share, reach } => {
-                excess.max(0.0) / share
-                    + SLOPE_SHORT_OF_THE_TAIL * reach * (excess / reach).softplus()
+            Self::Tail { share, reach, weight } => {
+                // The mean's own slope may be enough.
+                let slope = (SLOPE_SHORT_OF_THE_TAIL - (1.0 - weight)).max(0.0);
+                let tail = excess.max(0.0) * (weight / share)
+                    + slope * reach * (excess / reach).softplus();
+                if weight < 1.0 { tail + (1.0 - weight) * excess } else { tail }
             }
             Self::Exponential { gamma, center } => {
                 let exponent = gamma * (excess - center);
@@ -183,6 +187,5 @@ fn append<const N: usize>(
 }
 
 fn push(model: &mut Definition, op: Op) -> NodeId {
-    model.graph.nodes.push(Node { op, len: 1, origin: None });
-    NodeId(model.graph.nodes.len() as u32 - 1)
+    model.graph.push(op, 1)
 }

@@ -6,7 +6,7 @@
 use std::{
     cell::{Cell, RefCell},
     ops::ControlFlow,
-    time::Instant,
+    time::{Duration, Instant},
 };
 
 use super::{Progress, tuning::PART_SECONDS};
@@ -58,6 +58,11 @@ impl<'a> Budget<'a> {
 
     pub fn steps(&self) -> u64 {
         self.progress.borrow().steps
+    }
+
+    /// Whether work of this length would end before any deadline.
+    pub fn has_time_for(&self, work: Duration) -> bool {
+        self.deadline.get().is_none_or(|end| Instant::now() + work < end)
     }
 
     pub fn set_deadline(&self, deadline: Option<Instant>) {

@@ -1,7 +1,11 @@
-//! The ranges that training states cover.
+//! What the training states cover.
 
 use super::plan::Plan;
-use crate::statistics::Samples;
+use crate::{
+    check::Grid,
+    policy::{Coverage, Lattice, Weights},
+    statistics::Samples,
+};
 
 /// A tail's length is measured between the values that one state in this many lie beyond.
 const TAIL: [usize; 2] = [1024, 64];
@@ -9,8 +13,17 @@ const TAIL: [usize; 2] = [1024, 64];
 /// the mean of a normal law, further for a heavy tail, and at the bound of a state that has one.
 const MARGIN: f64 = 1.5;
 
+/// The ranges of each date's `states`, and those of the check's grids that they all keep to.
+pub fn of<'s>(states: impl Iterator<Item = &'s Samples> + Clone, plan: &Plan) -> Coverage {
+    let lattice = |&Grid { element, low, step, .. }| Lattice { element, origin: low, step };
+    let is_kept = |it: &Lattice| states.clone().flat_map(Samples::rows).all(|row| it.holds(row));
+    let lattices = plan.survey.grids.iter().map(lattice).filter(is_kept).collect();
+    let ranges = states.map(|states| ranges(states, plan)).collect();
+    Coverage { ranges: Weights::by_date(ranges, plan.precision), lattices }
+}
+
 /// What one date's states cover: the low end of each element, and then the high end.
-pub fn ranges(states: &Samples, plan: &Plan) -> Vec<f64> {
+fn ranges(states: &Samples, plan: &Plan) -> Vec<f64> {
     let (grids, precision) = (&plan.survey.grids, plan.precision);
     let mut ends = vec![0.0; 2 * states.width];
     for element in 0..states.width {

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use costate_sdk::{
     Definition,
-    graph::{Binary, Graph, Node, NodeId, Number, Op, Reduce, Unary},
+    graph::{Binary, Graph, NodeId, Number, Op, Reduce, Unary},
     model::Role,
 };
 
@@ -159,10 +159,7 @@ fn dynamics(model: &Definition) -> impl Iterator<Item = NodeId> {
 /// A new node that is `value`, or zero where that is infinite, as a bound may be at some dates.
 fn finite_or_zero(graph: &mut Graph, value: NodeId) -> NodeId {
     let len = graph[value].len;
-    let mut push = |op, len| {
-        graph.nodes.push(Node { op, len, origin: None });
-        NodeId(graph.nodes.len() as u32 - 1)
-    };
+    let mut push = |op, len| graph.push(op, len);
     let [zero, infinity] = [0.0, f64::INFINITY].map(|number| push(Op::Scalar(Number(number)), 1));
     let size = push(Op::Unary(Unary::Abs, value), len);
     let is_finite = push(Op::Binary(Binary::Less, size, infinity), len);

@@ -10,7 +10,7 @@ use super::{
 use crate::{
     Error, Result,
     engine::cpu::TILE,
-    policy::{Coverage, Value, Weights},
+    policy::{Coverage, Value},
     statistics::Samples,
 };
 
@@ -41,9 +41,10 @@ impl Finished<'_, '_> {
         let Job { plan, budget, .. } = self.job;
         let usual = (VALUE_STATES[0] / self.weights.len()).clamp(TILE, FEW);
         let paths = if self.is_hurried { TILE } else { usual };
+        self.explorer.put_to_use(self.decider)?;
         let visited = budget.regardless_of_time(|| self.explorer.verify(self.weights, paths))?;
-        let mut ranges = visited.iter().map(|states| coverage::ranges(states, plan)).collect();
-        let value = (finish == Finish::WithValue).then(|| self.value(&visited, &mut ranges));
+        let mut covered = coverage::of(visited.iter(), plan);
+        let value = (finish == Finish::WithValue).then(|| self.value(&visited, &mut covered));
         let value = match value.transpose() {
             Err(error) if !matches!(error, Error::Cancelled) => {
                 tracing::warn!(%error, "the policy has no value");
@@ -51,19 +52,18 @@ impl Finished<'_, '_> {
             }
             outcome => outcome?,
         };
-        Ok((value, Coverage { ranges: Weights::by_date(ranges, plan.precision) }))
+        Ok((value, covered))
     }
 
-    /// Explores around the policy's paths, sets `ranges` to those states, and fits the value there.
-    fn value(&mut self, visited: &[Samples], ranges: &mut Vec<Vec<f64>>) -> Result<Value> {
+    /// Explores around the policy's paths, sets `covered` to those states, and fits the value there.
+    fn value(&mut self, visited: &[Samples], covered: &mut Coverage) -> Result<Value> {
         let (job, dates) = (self.job, self.weights.len());
         job.begin_pass("fitting the value".into(), PASS_TIME, 1.0)?;
         job.max_steps.set(job.plan.max_steps);
         let usual = (VALUE_STATES[0] / dates).max(VALUE_STATES[1]);
         let states = job.plan.states.min(if self.is_hurried { FEW } else { usual });
-        self.explorer.gather_in_use(self.decider, self.weights, states)?;
-        let covered = |date| coverage::ranges(self.explorer.states(date), job.plan);
-        *ranges = (0..dates).map(covered).collect();
+        self.explorer.gather(self.weights, states)?;
+        *covered = coverage::of((0..dates).map(|date| self.explorer.states(date)), job.plan);
         methods::appraise(job, &self.explorer, self.decider, self.weights, visited)
     }
 }

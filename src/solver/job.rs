@@ -16,7 +16,7 @@ use super::{
 };
 use crate::{
     Result,
-    dynamics::{Situation, Spread, observed_width, state_width},
+    dynamics::{Situation, Spread, Tilt, observed_width, state_width},
     engine::{Draw, Engine, Launch, Purpose, Runner},
     program::{Builder, Program},
     statistics::{Samples, Scaling},
@@ -139,6 +139,20 @@ impl<'a> Job<'a> {
     /// Whether the dates are so few that each one's own weights soon gain more than shared ones do.
     pub fn leaves_precision_to_joint(&self) -> bool {
         (2..=SHORT_HORIZON).contains(&self.model.horizon) && self.affords_joint()
+    }
+
+    /// The tilt of whole paths.
+    pub fn path_tilt(&self) -> Tilt {
+        self.tilt_over(self.model.horizon)
+    }
+
+    /// That of single steps, whose ratios do not multiply, so that it can be far stronger.
+    pub fn step_tilt(&self) -> Tilt {
+        self.tilt_over(1)
+    }
+
+    fn tilt_over(&self, dates: usize) -> Tilt {
+        if self.plan.is_tilted { Tilt::over(self.model, dates) } else { Tilt::NONE }
     }
 
     /// `count` states from the model's start.

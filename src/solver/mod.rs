@@ -11,6 +11,7 @@ mod budget;
 mod checkpoint;
 mod controller;
 mod coverage;
+mod dead_ends;
 mod explore;
 mod features;
 mod finish;

@@ -29,6 +29,10 @@ pub struct Plan {
     pub has_jumps: bool,
     /// Whether the terminal cost has a jump that only a network fitted to it can show.
     pub fits_terminal_cost: bool,
+    /// Whether rare outcomes are drawn more often, and weighted.
+    pub is_tilted: bool,
+    /// How hard training steers away from dead ends, from 0 for not at all.
+    pub caution: u32,
 }
 
 /// The methods that users can name, and those that only `auto` uses.
@@ -58,7 +62,7 @@ impl Recipe {
 impl Plan {
     /// Fails if the check found that the model cannot be trained this way.
     pub fn new(model: &Definition, settings: &Settings, report: Report) -> Result<Self> {
-        let Report { obstacle, jumps, survey, precision, .. } = report;
+        let Report { obstacle, jumps, survey, precision, infeasible, .. } = report;
         obstacle.map_or(Ok(()), Err)?;
         let is_unseen = |jump: &&Jump| match settings.algorithm {
             Algorithm::Auto => false,
@@ -90,6 +94,8 @@ impl Plan {
             precision,
             has_jumps: !jumps.is_empty(),
             fits_terminal_cost: jumps.iter().any(|jump| jump.timing == Timing::Terminal),
+            is_tilted: false,
+            caution: infeasible.is_some().into(),
         })
     }
 

@@ -8,22 +8,24 @@ use std::{
 use costate_sdk::Definition;
 
 use super::{
-    Checkpoint, Comparison, Controller, Decider, Layout, Settings, Skip, Stop, Verdict, WarmStart,
+    Algorithm, Checkpoint, Comparison, Controller, Decider, Layout, Settings, Skip, Stop, Verdict,
+    WarmStart,
     baselines::{Baseline, Baselines, Simple},
     budget::{Budget, Observer},
-    controller,
+    controller, dead_ends,
     explore::Explorer,
     features,
     finish::{Finish, Finished},
+    fit::Candidate,
     job::Job,
     plan::{Plan, Recipe},
     race::{self, Entrant},
-    tuning::VALUE_TIME,
+    tuning::{MOST_CAUTION, VALUE_TIME},
     validation::Validation,
 };
 use crate::{
     Error, Result,
-    check::{Report, check},
+    check::{Report, Scoring, check_with},
     dynamics::{Decided, Mode, Situation, observed_width},
     engine::Engine,
     policy::{Decision, Policy, Provenance, Weights},
@@ -52,6 +54,24 @@ pub struct Trained {
     shown: Definition,
 }
 
+/// What every attempt at one training shares.
+struct Training<'a> {
+    start: Option<&'a WarmStart>,
+    model: &'a Definition,
+    /// The model, with all the features that its networks see.
+    shown: &'a Definition,
+    layout: &'a Layout,
+    finish: Finish,
+}
+
+/// How training by one plan ended.
+enum Attempt {
+    /// With a policy, the baselines that it met, and how it decides if it is one of those.
+    Done(Box<(Policy, Baselines, Option<Simple>)>),
+    MissedRareOutcomes,
+    MetDeadEnds,
+}
+
 /// The policy that a race and its baselines end with.
 struct Winner<'a> {
     simple: Option<Simple>,
@@ -71,19 +91,58 @@ impl Trainer<'_> {
         finish: Finish,
     ) -> Result<Trained> {
         let budget = &Budget::new(self.observe, self.deadline(settings, 1.0 - VALUE_TIME));
-        let (report, angled) = (self.check(model, settings, budget)?, features::with_angles(model));
-        let plan = Plan::new(&angled, settings, report)?;
+        let (report, angled) =
+            (self.check(start, model, settings, budget)?, features::with_angles(model));
+        let mut plan = Plan::new(&angled, settings, report)?;
         let (shown, layout) = lay_out(angled, &plan, start);
-        let controller = Controller::new(&shown, layout.map.clone(), &layout.shape);
-        let job = Job::new(&shown, &plan, &controller, budget, self)?;
-        let warm = start.map(|start| start.weights(&job, &layout)).transpose()?.flatten();
+        let training = Training { start, model, shown: &shown, layout: &layout, finish };
+        loop {
+            match self.attempt(&training, &plan, budget)? {
+                Attempt::Done(done) => {
+                    let (policy, baselines, simple) = *done;
+                    return Ok(Trained { policy, plan, baselines, simple, shown });
+                }
+                Attempt::MissedRareOutcomes => plan.is_tilted = true,
+                Attempt::MetDeadEnds => plan.caution += 1,
+            }
+            tracing::debug!(plan.is_tilted, plan.caution, "training again");
+        }
+    }
+
+    /// Trains by one plan, unless that turns out to have overlooked something and there is time for
+    /// another.
+    fn attempt(self, training: &Training, plan: &Plan, budget: &Budget) -> Result<Attempt> {
+        let (&Training { start, model, shown, layout, finish }, began) = (training, Instant::now());
+        let priced = dead_ends::priced(shown.clone(), plan)?;
+        let controller = Controller::new(shown, layout.map.clone(), &layout.shape);
+        let job = Job::new(&priced, plan, &controller, budget, self)?;
+        let warm = start.map(|start| start.weights(&job, layout)).transpose()?.flatten();
         let validation = Validation::new(&job)?;
         let baselines = Baselines::measure(&job, &validation)?;
-        let (leader, stop) = race::run(&job, &validation, &baselines, warm)?;
+        let has_time = || budget.has_time_for(began.elapsed());
+        let misses = |decider: &dyn Decider, policy: &Candidate<controller::Weights>| {
+            let test = || validation.misses_rare_outcomes(decider, &policy.weights);
+            Ok::<_, Error>(has_time() && budget.regardless_of_time(test)?)
+        };
+        if misses(&baselines.best().decider, &baselines.best().result)? {
+            return Ok(Attempt::MissedRareOutcomes);
+        }
+        let race::Outcome { leader, stop, is_tempted } =
+            race::run(&job, &validation, &baselines, warm)?;
+        let best = leader.as_ref().and_then(|leader| leader.best.as_ref());
+        if best.map(|best| misses(&controller, best)).transpose()? == Some(true) {
+            return Ok(Attempt::MissedRareOutcomes);
+        }
+        if plan.caution < MOST_CAUTION && has_time() {
+            let test = |best| validation.has_near_misses(&Rebased(shown, &controller), best);
+            if is_tempted || budget.regardless_of_time(|| best.map_or(Ok(false), test))? {
+                return Ok(Attempt::MetDeadEnds);
+            }
+        }
         let Winner { simple, weights, algorithm, explorer, comparisons } =
             budget.regardless_of_time(|| Winner::of(&job, &validation, leader, &baselines))?;
 
-        budget.set_deadline(self.deadline(settings, 1.0));
+        budget.set_deadline(self.deadline(&plan.settings, 1.0));
         let decider = simple.as_ref().map_or(&controller as &dyn Decider, |simple| simple);
         let is_hurried = stop == Stop::TimeBudget;
         let finished = Finished { job: &job, explorer, decider, weights: &weights, is_hurried };
@@ -93,7 +152,7 @@ impl Trainer<'_> {
             engine: self.engine.device().engine().to_owned(),
             device: self.engine.device().to_string(),
             settings: plan.filled_in(),
-            layout: Layout { is_simple: simple.is_some(), ..layout },
+            layout: Layout { is_simple: simple.is_some(), ..layout.clone() },
             origin: start.map(|start| start.origin.clone()),
             steps: budget.steps(),
             stop,
@@ -103,7 +162,7 @@ impl Trainer<'_> {
         };
         let policy = Policy {
             model: model.clone(),
-            decision: Decision::trace(&shown, |now| decider.action(now, Mode::Exact))?,
+            decision: Decision::trace(shown, |now| decider.action(now, Mode::Exact))?,
             weights: Weights::by_date(weights, plan.precision),
             value,
             coverage,
@@ -111,8 +170,7 @@ impl Trainer<'_> {
             precision: plan.precision,
             provenance,
         };
-        drop(job);
-        Ok(Trained { policy, plan, baselines, simple, shown })
+        Ok(Attempt::Done(Box::new((policy, baselines, simple))))
     }
 
     /// Gives a policy its value and coverage under `model`, which may have other costs and another
@@ -141,9 +199,20 @@ impl Trainer<'_> {
     }
 
     /// The model check, or what can be told without one if there is no time for it.
-    fn check(self, model: &Definition, settings: &Settings, budget: &Budget) -> Result<Report> {
+    fn check(
+        self,
+        start: Option<&WarmStart>,
+        model: &Definition,
+        settings: &Settings,
+        budget: &Budget,
+    ) -> Result<Report> {
         budget.report(|progress| progress.phase = "checking the model".into())?;
-        match check(model, settings.seed, self.threads, &|| budget.check()) {
+        let scoring = match start.map(|start| &start.policy.provenance.layout) {
+            Some(earlier) if !earlier.is_simple => Scoring::Like(&earlier.map),
+            _ if settings.algorithm == Algorithm::Auto => Scoring::Switches,
+            _ => Scoring::Few,
+        };
+        match check_with(model, scoring, settings.seed, self.threads, &|| budget.check()) {
             Err(Error::OutOfTime) => Ok(Report::unchecked(model)),
             outcome => outcome,
         }

@@ -50,6 +50,20 @@ pub const TRIAL_STEPS: usize = 16;
 /// A loss that is not finite counts as this many spreads worse than one that is.
 pub const RUIN: f64 = 100.0;
 
+// Rare outcomes and dead ends
+
+/// The tilted paths that show whether rare outcomes matter. About a fifth of them have one.
+pub const PILOT_PATHS: usize = 1024;
+/// At first, a requirement that is missed by the deviation of its slack costs this many deviations of
+/// the total. It must outweigh all that a policy could gain by it.
+pub const DEAD_END_WEIGHT: f64 = 10.0;
+/// The share of that deviation that a continuous slack is to keep in hand, as a policy that is trained
+/// right up to an edge will sometimes cross it.
+pub const DEAD_END_MARGIN: f64 = 0.01;
+/// Each new attempt multiplies the weight and the margin by these, up to the most attempts.
+pub const CAUTION_GROWTH: [f64; 2] = [2.0, 3.0];
+pub const MOST_CAUTION: u32 = 4;
+
 // The baselines
 
 /// The steps of the search for constant levels. Strides that grow by 1.3 cross six decades in them.
@@ -166,6 +180,8 @@ pub const MOST_SLOPES: usize = 3;
 pub const VALUE_GAIN: f64 = 0.1;
 /// The moves of two choices at once that are tried, for each choice of the model.
 pub const SWAPS_PER_CHOICE: usize = 8;
+/// An option must beat the idle one by this share of the median regret, so that ties have one answer.
+pub const STEADINESS: f64 = 0.01;
 /// The antithetic pairs that each option is priced on, in each state.
 pub const PRICING_DRAWS: usize = 2;
 

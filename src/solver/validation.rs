@@ -6,17 +6,21 @@ use super::{
     Decider,
     budget::Metered,
     controller::Weights,
+    dead_ends,
     fit::Candidate,
     job::Job,
-    tuning::{MOST_PAIRS, VALIDATION_WORK, VALIDATION_WORK_PER_SECOND},
+    tuning::{MOST_PAIRS, PILOT_PATHS, VALIDATION_WORK, VALIDATION_WORK_PER_SECOND},
 };
 use crate::{
     Result,
-    dynamics::{Mode, Paths, feasibility_work, state_width},
+    dynamics::{Mode, Paths, Tilt, feasibility_work, state_width},
     engine::{Launch, Purpose, Runner, cpu::TILE},
     program::{Builder, Storage, TRAINED},
-    statistics::Samples,
+    statistics::{Samples, Weighted},
 };
+
+/// The outputs of each sample of [`Judged`](crate::dynamics::Judged) paths.
+const OUTPUTS: usize = 3;
 
 pub struct Validation<'a> {
     job: &'a Job<'a>,
@@ -28,6 +32,9 @@ pub struct Validation<'a> {
 pub struct Scorer<'a> {
     runner: Metered<'a>,
     launch: Launch,
+    is_tilted: bool,
+    /// The least mean cost of a policy that met a dead end, had its paths gone on through that.
+    pub least_through_dead_ends: Option<f64>,
 }
 
 impl<'a> Validation<'a> {
@@ -45,23 +52,52 @@ impl<'a> Validation<'a> {
 
     /// Scores by the cost that training minimises, penalties included.
     pub fn scorer(&self, decider: &dyn Decider) -> Result<Scorer<'a>> {
-        self.scorer_under(self.job.model, decider)
+        self.scorer_under((self.job.model, self.job.path_tilt()), decider)
     }
 
     /// Scores by the cost alone, as Evaluate does.
     pub fn unpenalised(&self, decider: &dyn Decider) -> Result<Scorer<'a>> {
-        self.scorer_under(
-            &Definition { constraints: Vec::new(), ..self.job.model.clone() },
-            decider,
-        )
+        let model = &Definition { constraints: Vec::new(), ..self.job.model.clone() };
+        self.scorer_under((model, self.job.path_tilt()), decider)
     }
 
-    fn scorer_under(&self, model: &Definition, decider: &dyn Decider) -> Result<Scorer<'a>> {
-        let paths = Paths::paired(model, |_, now, _| decider.action(now, Mode::Exact)).strict();
+    /// Whether rare outcomes, which these paths may never meet, make much of a policy's variance.
+    pub fn misses_rare_outcomes(&self, decider: &dyn Decider, policy: &[Vec<f64>]) -> Result<bool> {
+        let model = self.job.model;
+        let tilt = Tilt::over(model, model.horizon);
+        if tilt == self.job.path_tilt() {
+            return Ok(false);
+        }
+        let rows = self.scorer_under((model, tilt), decider)?.run(PILOT_PATHS, policy)?;
+        Ok(sound_totals(&rows).is_worthwhile())
+    }
+
+    /// Whether some of a policy's paths come close to a dead end. If most do, it has no choice, or its
+    /// paths are all alike. `decider` must keep to the true requirements.
+    pub fn has_near_misses(
+        &self,
+        decider: &dyn Decider,
+        policy: &Candidate<Weights>,
+    ) -> Result<bool> {
+        let Some(model) = dead_ends::tightened(self.job.model, self.job.plan)? else {
+            return Ok(false);
+        };
+        let mut scorer = self.scorer_under((&model, self.job.path_tilt()), decider)?;
+        let costs = scorer.on_first(self.launch.samples, &policy.weights)?;
+        Ok((1..costs.len() / 2).contains(&costs.iter().filter(|cost| cost.is_nan()).count()))
+    }
+
+    fn scorer_under(
+        &self,
+        (model, tilt): (&Definition, Tilt),
+        decider: &dyn Decider,
+    ) -> Result<Scorer<'a>> {
+        let paths = Paths::paired(model, tilt, |_, now, _| decider.action(now, Mode::Exact));
         let builder = Builder::new(&[Storage::dated(decider.weight_count())], state_width(model));
-        let mut runner = self.job.load(&builder.total(&paths)?)?;
+        let mut runner = self.job.load(&builder.total(&paths.judged())?)?;
         runner.set_inputs(&self.starts.values)?;
-        Ok(Scorer { runner, launch: self.launch.clone() })
+        let (launch, is_tilted) = (self.launch.clone(), tilt.is_some());
+        Ok(Scorer { runner, launch, is_tilted, least_through_dead_ends: None })
     }
 }
 
@@ -73,6 +109,18 @@ impl Scorer<'_> {
 
     /// Those costs for the first few pairs.
     pub fn on_first(&mut self, pairs: usize, policy: &[Vec<f64>]) -> Result<Vec<f64>> {
+        let rows = self.run(pairs, policy)?;
+        if rows.chunks(OUTPUTS).any(|row| row[1] > 0.0) {
+            let all: Weighted = rows.chunks(OUTPUTS).map(|row| (row[0], row[2])).collect();
+            let cost = if all.finite().count() > 0 { all.mean() } else { f64::MAX };
+            self.least_through_dead_ends =
+                Some(self.least_through_dead_ends.map_or(cost, |it| it.min(cost)));
+        }
+        let totals = sound_totals(&rows);
+        Ok(if self.is_tilted { totals.draws_around(totals.mean()) } else { totals.values })
+    }
+
+    fn run(&mut self, pairs: usize, policy: &[Vec<f64>]) -> Result<Vec<f64>> {
         for (date, weights) in policy.iter().enumerate().rev() {
             self.runner.set_weights(TRAINED, date, weights)?;
         }
@@ -83,6 +131,11 @@ impl Scorer<'_> {
     pub fn pair_work(&self) -> f64 {
         self.runner.work.of(1, self.launch.dates.len())
     }
+}
+
+/// The totals among such outputs, with NaN for each that met a dead end.
+pub fn sound_totals(rows: &[f64]) -> Weighted {
+    rows.chunks(OUTPUTS).map(|row| (if row[1] > 0.0 { f64::NAN } else { row[0] }, row[2])).collect()
 }
 
 /// About how many paths `work` pays for, under a policy with this many weights at each date.

@@ -44,7 +44,7 @@ impl WarmStart {
         let listed = |names: Vec<String>| format!("({})", names.join(", "));
         let objective = |settings: &Settings| match settings.risk {
             None => "mean",
-            Some(Risk::Cvar(_)) => "cvar",
+            Some(Risk::Cvar(_) | Risk::MeanCvar(..)) => "cvar",
             Some(Risk::Entropic(_)) => "entropic",
         };
         self.same("objective", objective(used), objective(settings))?;

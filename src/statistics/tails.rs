@@ -34,18 +34,21 @@ impl Sketch {
         }
     }
 
-    /// The mean of the draws' greatest `1 - probability`.
+    /// The mean of the draws' greatest `1 - probability`, blended by `weight` with that of all.
     ///
     /// It is q + E(X - q)⁺ / (1 - `probability`) at their quantile q (Rockafellar and Uryasev), which
     /// holds at atoms too. An error in q does not matter to first order, so the interval is that of
     /// a mean.
-    pub fn tail_mean(&self, probability: f64, level: f64) -> Figure {
+    pub fn tail_mean(&self, probability: f64, weight: f64, level: f64) -> Figure {
         let (count, threshold) = (self.count() as f64, self.point(probability));
         let mean_of = |f: &dyn Fn(f64) -> f64| {
             let terms = self.bins().iter().map(|bin| bin.count as f64 * f(bin.mean));
             terms.sum::<f64>() / count
         };
-        let excess = |x: f64| (x - threshold).max(0.0) / (1.0 - probability);
+        let excess = |x: f64| {
+            (1.0 - weight) * (x - threshold)
+                + weight * (x - threshold).max(0.0) / (1.0 - probability)
+        };
         let mean = mean_of(&excess);
         let std_error = (mean_of(&|x| (excess(x) - mean).powi(2)) / count).sqrt();
         let draws = (count * (1.0 - probability)).round();
@@ -81,7 +84,7 @@ mod tests {
     fn a_tail_that_begins_inside_an_atom_takes_its_part() {
         let losses = Sketch::of((0..1000).map(|i| if i < 980 { 1.0 } else { 11.0 }));
         assert_eq!(losses.quantile(0.95, 0.95), Figure::around(1.0, 0.0));
-        assert!((losses.tail_mean(0.95, 0.95).value - 5.0).abs() < 1e-12);
+        assert!((losses.tail_mean(0.95, 1.0, 0.95).value - 5.0).abs() < 1e-12);
         let shares = losses.histogram().shares;
         assert_eq!((shares[0], shares[59]), (0.98, 0.02));
     }
@@ -92,6 +95,6 @@ mod tests {
         assert_eq!(ranks.quantile(0.5, 0.95), Figure { value: 50.0, low: 40.0, high: 61.0 });
         assert_eq!(ranks.quantile(0.07, 0.95).value, 7.0);
         assert_eq!(ranks.quantile(0.99, 0.95).high, f64::INFINITY);
-        assert_eq!(ranks.tail_mean(0.95, 0.95).high, f64::INFINITY);
+        assert_eq!(ranks.tail_mean(0.95, 1.0, 0.95).high, f64::INFINITY);
     }
 }

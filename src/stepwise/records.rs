@@ -5,8 +5,7 @@ use costate_sdk::{Definition, Expr, model::Role};
 use super::blame;
 use crate::{
     Error, Result,
-    dynamics::{Shocks, Situation, Transition, state_width},
-    program::Scope,
+    dynamics::{Situation, Transition, state_width},
     statistics::Samples,
 };
 
@@ -14,6 +13,8 @@ use crate::{
 const FEWEST_SOUND: usize = 8;
 /// The single numbers that a row begins with.
 const SCALARS: usize = 5;
+/// The place among them of the requirement that the action fails.
+const UNMET: usize = 3;
 
 /// The steps that many paths took at one date.
 pub struct Records<'a> {
@@ -46,12 +47,7 @@ pub struct Record<'r> {
 }
 
 impl<'a> Records<'a> {
-    /// Takes a step with fresh noise, and returns the output that [`new`](Self::new) reads.
-    pub fn trace(scope: &Scope, now: Situation, action: Expr) -> Expr {
-        Self::row(now, action, now.step(action, &Shocks::draw(now.model, scope)))
-    }
-
-    /// That output, for any step.
+    /// The output for one step that [`new`](Self::new) reads.
     pub fn row(now: Situation, action: Expr, step: Transition) -> Expr {
         let after = now.then(step.next);
         let is_paid = after.date.eq(now.model.horizon as f64) & step.goes_on.gt(0.0);
@@ -60,7 +56,7 @@ impl<'a> Records<'a> {
         Expr::concat(scalars.into_iter().chain([now.state, action, step.next]).chain(step.noises))
     }
 
-    /// From the outputs of a program that [`trace`](Self::trace) wrote.
+    /// From the outputs of a program that [`row`](Self::row) wrote.
     pub fn new(model: &'a Definition, date: usize, values: Vec<f64>) -> Self {
         Self { model, date, rows: Samples { width: Self::width(model), values } }
     }
@@ -69,6 +65,12 @@ impl<'a> Records<'a> {
     pub fn width(model: &Definition) -> usize {
         let noise_len: usize = model.noises.iter().map(|noise| noise.len).sum();
         SCALARS + 2 * state_width(model) + model.action_len() + noise_len
+    }
+
+    /// The same steps, as if each had met the requirements.
+    pub fn through_dead_ends(mut self) -> Self {
+        self.rows.rows_mut().for_each(|row| row[UNMET] = 0.0);
+        self
     }
 
     /// Each path's step.
@@ -124,7 +126,7 @@ impl<'r> Record<'r> {
         let (action, rest) = rest.split_at(model.action_len());
         let (next, noise) = rest.split_at(state.len());
         let (cost, terminal_cost, penalty) = (row[0], row[1], row[4]);
-        let (goes_on, unmet) = (row[2] != 0.0, (row[3] as usize).checked_sub(1));
+        let (goes_on, unmet) = (row[2] != 0.0, (row[UNMET] as usize).checked_sub(1));
         Self { state, action, next, noise, cost, penalty, terminal_cost, goes_on, unmet }
     }
 

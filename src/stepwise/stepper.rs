@@ -5,7 +5,9 @@ use costate_sdk::{Definition, Expr};
 use super::Records;
 use crate::{
     Result,
-    dynamics::{ActionMap, Shocks, Situation, Spread, draw_contexts, split_actions, state_width},
+    dynamics::{
+        ActionMap, Shocks, Situation, Spread, Tilt, draw_contexts, split_actions, state_width,
+    },
     engine::{Draw, Engine, Launch, Precision, Runner},
     program::{Builder, Storage, Variate},
     statistics::Samples,
@@ -66,7 +68,7 @@ impl<'a> Stepper<'a> {
     /// For the policy that `act` traces, which has `weight_count` weights in the first bank.
     pub fn new(
         (engine, precision): (&dyn Engine, Precision),
-        model: &'a Definition,
+        (model, tilt): (&'a Definition, Tilt),
         map: &ActionMap,
         weight_count: usize,
         act: impl FnOnce(Situation, Nudge) -> Expr,
@@ -86,7 +88,8 @@ impl<'a> Stepper<'a> {
                 scores: wander.slice(actions..width) * at_random.select(Nudge::FORCE, 1.0),
             };
             let now = Situation::of_input(model, scope);
-            Records::trace(scope, now, act(now, nudge))
+            let action = act(now, nudge);
+            Records::row(now, action, now.step(action, &Shocks::draw(model, scope, tilt)))
         })?;
         Ok(Self { model, runner: engine.load(&program, precision)?, offsets_width: width })
     }

@@ -39,8 +39,8 @@ impl Signature {
 
 fn action(action: &Action) -> String {
     let values = match &action.kind {
-        Kind::Continuous | Kind::Shares { .. } => String::new(),
-        Kind::Whole => ": whole".to_owned(),
+        Kind::Continuous | Kind::Shares { whole: false, .. } => String::new(),
+        Kind::Whole | Kind::Shares { whole: true, .. } => ": whole".to_owned(),
         Kind::Choice(options) => format!(": {}", options.join(" | ")),
     };
     shape(&action.name, action.len) + &values

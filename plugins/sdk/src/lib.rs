@@ -71,8 +71,8 @@ pub mod prelude {
     pub use crate::{
         Condition, Curve, Error, Expr, Matrix, Mdp, Model, Result, Surface, Table, ensure, export,
         model::{
-            Categorical, Choice, Exponential, Finite, History, LogNormal, Normal, Poisson,
-            StudentT, Uniform,
+            Bernoulli, Beta, Binomial, Categorical, Choice, Exponential, Finite, Gamma, History,
+            LogNormal, NegativeBinomial, Normal, Poisson, StudentT, Uniform,
         },
     };
 }

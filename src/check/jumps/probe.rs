@@ -120,7 +120,7 @@ fn extreme(model: &Definition, step: &Step, other: &Step) -> Vec<f64> {
     let widen = |((&own, &other), law): ((&f64, &f64), &Law)| match law {
         Law::Normal { .. } | Law::StudentT { .. } => 2.0 * own - other,
         Law::LogNormal { .. } => own * own / other,
-        Law::Exponential { .. } => 2.0 * own,
+        Law::Exponential { .. } | Law::Gamma { .. } => 2.0 * own,
         _ => own,
     };
     step.noise.iter().zip(&other.noise).zip(laws).map(widen).collect()

@@ -10,7 +10,7 @@ use std::collections::BTreeSet;
 use costate_sdk::{
     Definition,
     graph::{NodeId, Op},
-    model::{Law, Requirement, Role},
+    model::{Requirement, Role},
 };
 
 use super::{
@@ -126,7 +126,7 @@ impl<'a> Search<'a> {
 
     fn is_discrete(&self, role: Role) -> bool {
         let Role::Noise(noise) = role else { return false };
-        matches!(self.model.noises[noise].law, Law::Poisson { .. } | Law::Categorical { .. })
+        self.model.noises[noise].law.is_count()
     }
 
     /// Whether the results jump where `node` first switches along the line.

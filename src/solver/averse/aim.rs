@@ -52,11 +52,13 @@ impl Aim {
     }
 
     fn over(outcomes: &Outcomes, offsets: [f64; 2]) -> Self {
+        let tail = |level: f64, weight| {
+            let reach = offsets[1] - offsets[0];
+            Self { offsets, loss: Loss::Tail { share: 1.0 - level, reach, weight } }
+        };
         match outcomes.learnable {
-            Risk::Cvar(level) => Self {
-                offsets,
-                loss: Loss::Tail { share: 1.0 - level, reach: offsets[1] - offsets[0] },
-            },
+            Risk::Cvar(level) => tail(level, 1.0),
+            Risk::MeanCvar(level, weight) => tail(level, weight),
             // A threshold only scales an exponential, so no policy depends on it.
             Risk::Entropic(gamma) => Self {
                 offsets: [0.0; 2],

@@ -88,7 +88,7 @@ pub(super) fn solve(
     trained.plan.settings.time_budget = settings.time_budget;
     let observe = search.relay("", [0.9, 1.0], &outcomes);
     let trainer = Trainer { observe: &observe, ..trainer };
-    let threshold = if matches!(risk, Risk::Cvar(_)) { outcomes.threshold } else { outcomes.risk };
+    let threshold = if risk.tail().is_some() { outcomes.threshold } else { outcomes.risk };
     let Some(offset) = offset else {
         return served::served_plain(trainer.revalue(trained, model)?, risk, threshold);
     };

@@ -4,7 +4,7 @@ use costate_sdk::{Definition, Expr};
 
 use crate::{
     Error, Result,
-    dynamics::{ActionMap, Given, Mode, Paths, Situation, Spread, state_width},
+    dynamics::{ActionMap, Given, Mode, Paths, Situation, Spread, Tilt, state_width},
     engine::{Draw, Engine, Launch, Precision, Purpose, Runner},
     policy::Policy,
     program::{Builder, Storage},
@@ -14,9 +14,9 @@ use crate::{
         baselines::Baseline,
         budget::{Budget, Metered},
         tuning::VALIDATION_WORK_PER_SECOND,
-        validation::affordable_paths,
+        validation::{affordable_paths, sound_totals},
     },
-    statistics::{Moments, Samples},
+    statistics::{Moments, Samples, Weighted},
     stepwise::Starts,
 };
 
@@ -70,10 +70,8 @@ struct Totals<'a>(Vec<Metered<'a>>);
 
 /// The paths on which policies meet.
 pub fn path_count(risk: Risk) -> usize {
-    match risk {
-        Risk::Cvar(level) => ((TAIL_PATHS / (1.0 - level)) as usize).clamp(PATHS[0], PATHS[1]),
-        Risk::Entropic(_) => PATHS[0],
-    }
+    let wanted = risk.tail().map_or(0.0, |(level, _)| TAIL_PATHS / (1.0 - level));
+    (wanted as usize).clamp(PATHS[0], PATHS[1])
 }
 
 impl<'a> Sampler<'a> {
@@ -165,7 +163,8 @@ impl<'a> Sampler<'a> {
         let unpenalised = Definition { constraints: Vec::new(), ..self.model.clone() };
         let penalised = Some(&self.model).filter(|model| !model.constraints.is_empty());
         let load = |model| {
-            let paths = Paths::single(model, |_, now, _| act(now));
+            let tilt = Tilt::over(model, model.horizon);
+            let paths = Paths::single(model, tilt, |_, now, _| act(now)).judged();
             let program = Builder::new(banks, state_width(model)).total(&paths)?;
             self.budget.load(self.engine, &program, precision)
         };
@@ -177,17 +176,18 @@ impl<'a> Sampler<'a> {
         let launch = Launch::new(0..self.model.horizon, self.starts.count(), self.draw);
         let run = |runner: &mut Metered| {
             runner.set_inputs(&self.starts.values)?;
-            runner.run(&launch)
+            runner.run(&launch).map(|rows| sound_totals(&rows))
         };
         let totals = totals.0.iter_mut().map(run).collect::<Result<Vec<_>>>()?;
-        let pairs = totals[0].iter().zip(&totals[totals.len() - 1]);
-        let sound = pairs.filter(|(_, penalised)| penalised.is_finite());
-        let penalty = Moments::of(sound.clone().map(|(cost, penalised)| penalised - cost)).mean();
-        let mut costs: Vec<f64> = sound.map(|(&cost, _)| cost).collect();
-        let has_failed = costs.len() < launch.samples / 2;
+        let (mut costs, penalised) = (totals[0].clone(), &totals[totals.len() - 1]);
+        let penalties = penalised.values.iter().zip(&costs.values).map(|(all, cost)| all - cost);
+        let penalties: Weighted = penalties.zip(costs.weights.clone()).collect();
+        let has_failed = penalties.finite().count() < launch.samples / 2;
         // A path that fails counts as the worst of the others.
-        costs.resize(launch.samples, costs.iter().copied().reduce(f64::max).unwrap_or(0.0));
-        let outcomes = Outcomes::of(self.risk, &costs, penalty);
+        let worst = costs.finite().map(|(cost, _)| cost).reduce(f64::max).unwrap_or(0.0);
+        let failed = costs.values.iter_mut().zip(&penalties.values).filter(|it| !it.1.is_finite());
+        failed.for_each(|(cost, _)| *cost = worst);
+        let outcomes = Outcomes::of(self.risk, &costs, penalties.mean());
         Ok(if has_failed { Outcomes { risk: f64::INFINITY, ..outcomes } } else { outcomes })
     }
 }
@@ -213,20 +213,24 @@ impl Outcomes {
         Err(Error::Diverged { date: model.horizon, quantity: "the total's risk".into(), advice })
     }
 
-    fn of(risk: Risk, costs: &[f64], penalty: f64) -> Self {
-        let moments = Moments::of(costs.iter().copied());
+    fn of(risk: Risk, costs: &Weighted, penalty: f64) -> Self {
+        // Rare outcomes would make the spread, and say nothing of where a threshold may lie.
+        let usual: Vec<f64> = costs.finite().filter(|it| it.1 >= 0.5).map(|it| it.0).collect();
+        let moments = Moments::of(usual.iter().copied());
         let is_sure = moments.std_dev() <= ROUNDING * moments.mean().abs();
         let spread = moments.scale(if is_sure { Precision::Float32 } else { Precision::Float64 });
         let (learnable, tail_share) = match risk {
-            Risk::Cvar(level) => (risk, 1.0 - level),
+            Risk::Cvar(level) | Risk::MeanCvar(level, _) => (risk, 1.0 - level),
             Risk::Entropic(_) if is_sure => (risk, 1.0),
-            Risk::Entropic(gamma) => eased(gamma.max(LEAST_AVERSION / spread), costs),
+            Risk::Entropic(gamma) => eased(gamma.max(LEAST_AVERSION / spread), &usual),
         };
+        let paths: Vec<_> = costs.finite().collect();
+        let batches = paths.chunks_exact(paths.len() / BATCHES);
         Self {
             risk: risk.of(costs),
             penalty,
-            mean: moments.mean(),
-            batches: costs.chunks_exact(costs.len() / BATCHES).map(|part| risk.of(part)).collect(),
+            mean: costs.mean(),
+            batches: batches.map(|part| risk.of(&part.iter().copied().collect())).collect(),
             spread,
             is_sure,
             learnable,

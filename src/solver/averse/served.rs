@@ -41,11 +41,16 @@ pub fn served(
         });
         served.collect()
     });
+    let mut lattices = trained.coverage.lattices.clone();
+    lattices.retain(|lattice| lattice.element < seam.position);
     let carried = model.true_states().last().filter(|_| carries).map(|state| state.name.clone());
     Ok(Policy {
         decision: Decision::trace(&model, decide)?,
         value: value.transpose()?,
-        coverage: Coverage { ranges: Weights::by_date(ranges.collect(), trained.precision) },
+        coverage: Coverage {
+            ranges: Weights::by_date(ranges.collect(), trained.precision),
+            lattices,
+        },
         aversion: Some(Aversion {
             risk,
             threshold: sense.report(threshold),
@@ -81,7 +86,10 @@ pub fn served_plain(plain: Policy, risk: Risk, threshold: f64) -> Result<Policy>
     let blind = Policy {
         decision: Decision::trace(&wider, decide)?,
         value: value.transpose()?,
-        coverage: Coverage { ranges: Weights::by_date(ranges.collect(), plain.precision) },
+        coverage: Coverage {
+            ranges: Weights::by_date(ranges.collect(), plain.precision),
+            lattices: plain.coverage.lattices.clone(),
+        },
         model: wider,
         ..plain
     };

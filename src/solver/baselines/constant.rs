@@ -90,7 +90,7 @@ impl Search<'_> {
     /// finds each level's stride for itself, so a poor first scale or a pole does not stop it.
     fn descend(&self) -> Result<Vec<f64>> {
         let (Self { job, decider, .. }, mut weights) = (self, self.weights());
-        let paths = Paths::single(job.model, |_, now, trained| {
+        let paths = Paths::single(job.model, job.path_tilt(), |_, now, trained| {
             decider.action(now, if trained { Mode::TrainedLoosely } else { Mode::Relaxed })
         });
         let builder = Builder::new(&[Storage::shared(weights.len())], state_width(job.model));

@@ -5,11 +5,7 @@ mod comparison;
 mod constant;
 
 pub use comparison::{Comparison, Verdict};
-use costate_sdk::{
-    Definition, Expr,
-    graph::{NodeId, Op},
-    model::Role,
-};
+use costate_sdk::{Definition, Expr, graph::NodeId};
 
 use super::{
     Decider, controller::Weights, fit::Candidate, job::Job, tuning::PREPARATION_TIME,
@@ -165,24 +161,9 @@ impl Decider for Simple {
     }
 }
 
-/// Proposals of zero, and scores that favour the option whose value is nearest to zero.
+/// Proposals of zero, and the scores of doing nothing.
 fn idle_weights(model: &Definition, map: &ActionMap) -> Vec<f64> {
-    let mut values_of = vec![None; model.actions.len()];
-    for node in &model.graph.nodes {
-        if let Op::Lookup(table, index) = node.op
-            && let Op::Input(slot) = model.graph[index].op
-            && let Role::Action(action) = model.inputs[slot as usize]
-        {
-            values_of[action].get_or_insert(&model.graph[table].values);
-        }
-    }
-    let mut weights = vec![0.0; model.action_len()];
-    for (form, values) in map.0.iter().zip(values_of) {
-        let Form::Options { first, count } = *form else { continue };
-        let values = values.filter(|values| values.len() == count);
-        let value = |option: usize| values.map_or(first + option as f64, |values| values[option]);
-        weights.extend((0..count).map(|option| -value(option).abs()));
-    }
+    let mut weights = [vec![0.0; model.action_len()], map.idle_scores(model)].concat();
     weights.resize(weights.len().max(model.action_len() + 1), 0.0);
     weights
 }

@@ -36,6 +36,8 @@ pub struct Explorer<'a> {
     /// The states per date, and the paths of which one starts from elsewhere.
     count: usize,
     restart_every: usize,
+    /// Whether paths go on through dead ends, so that training learns their price.
+    enters_dead_ends: bool,
     /// Each date's training states.
     states: Vec<Samples>,
 }
@@ -66,6 +68,7 @@ impl<'a> Explorer<'a> {
             passes: 0,
             count: plan.states,
             restart_every: RESTART_EVERY,
+            enters_dead_ends: plan.caution > 0,
             states: Vec::new(),
         })
     }
@@ -119,17 +122,12 @@ impl<'a> Explorer<'a> {
         Ok(())
     }
 
-    /// Finds `count` states a date around the paths that a finished `policy` takes in use. It
-    /// explores as far as a third pass does, whatever came before.
-    pub fn gather_in_use(
-        &mut self,
-        decider: &dyn Decider,
-        policy: &[Vec<f64>],
-        count: usize,
-    ) -> Result<()> {
+    /// From now on, follows a finished policy as it is used. It then explores as far as a third pass
+    /// does, whatever came before.
+    pub fn put_to_use(&mut self, decider: &dyn Decider) -> Result<()> {
         self.stepper = stepper(self.job, decider, Mode::Exact)?;
-        (self.passes, self.restart_every) = (2, RESTART_EVERY_IN_USE);
-        self.gather(policy, count)
+        (self.passes, self.restart_every, self.enters_dead_ends) = (2, RESTART_EVERY_IN_USE, false);
+        Ok(())
     }
 
     /// Makes the next pass explore as far as it would after this many.
@@ -177,7 +175,8 @@ impl<'a> Explorer<'a> {
     ) -> Result<Records<'a>> {
         self.job.budget.check()?;
         let reach = Reach { level, scales: &self.actions.scale, offsets };
-        self.stepper.step(date, weights, states, reach, self.job.draw())
+        let records = self.stepper.step(date, weights, states, reach, self.job.draw())?;
+        Ok(if self.enters_dead_ends { records.through_dead_ends() } else { records })
     }
 
     fn outsets(&mut self, count: usize) -> Result<Samples> {
@@ -195,5 +194,11 @@ impl<'a> Explorer<'a> {
 fn stepper<'a>(job: &Job<'a>, decider: &dyn Decider, mode: Mode) -> Result<Stepper<'a>> {
     let Job { model, plan, engine, .. } = *job;
     let act = |now: Situation, nudge| decider.decide(now, nudge, mode).action;
-    Stepper::new((engine, plan.precision), model, &plan.survey.map, decider.weight_count(), act)
+    Stepper::new(
+        (engine, plan.precision),
+        (model, job.path_tilt()),
+        &plan.survey.map,
+        decider.weight_count(),
+        act,
+    )
 }

@@ -97,7 +97,7 @@ fn targets<'a>(
     job.load(&builder.function(|scope| {
         let now = Situation::of_input(unpenalised, scope);
         let action = decider.action(now, Mode::Exact);
-        let draws = Shocks::pairs(now.model, scope, TARGET_DRAWS);
+        let draws = Shocks::pairs(now.model, scope, TARGET_DRAWS, job.step_tilt());
         let term = |shocks| later.cost(now, action, shocks) / draws.len() as f64;
         values.target(now.state, draws.iter().map(term))
     })?)

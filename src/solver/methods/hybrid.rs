@@ -4,10 +4,10 @@ use std::ops::Range;
 
 use costate_sdk::Expr;
 
-use super::{ValueNetwork, choices::Steering, value::Regression};
+use super::{ValueNetwork, choices::Steering, staggered::finite, value::Regression};
 use crate::{
     Result,
-    dynamics::{Shocks, Situation, state_width},
+    dynamics::{Shocks, Situation, Tilt, state_width},
     engine::{Launch, Runner},
     program::{Builder, Program, Scope, Storage},
     solver::{
@@ -44,16 +44,28 @@ impl Later<'_> {
         now: Situation,
         action: Expr,
         shocks: &Shocks,
-        value: impl FnOnce(Situation) -> Expr,
+        value: impl Fn(Situation) -> Expr,
     ) -> Expr {
         let step = now.step(action, shocks);
         let later = now.model.discount * value(now.then(step.next));
-        step.cost + step.penalty + step.goes_on.gt(0.0).select(later, 0.0)
+        let cost = step.cost + step.penalty + step.goes_on.gt(0.0).select(later, 0.0);
+        if !shocks.is_tilted() {
+            return cost;
+        }
+        // The ratio has mean 1, so any center will do. One near the cost keeps it from adding noise.
+        let center = finite(value(now.then(now.state)));
+        center + step.ratio * (cost - center)
     }
 
     /// The mean of [`cost`](Self::cost) over `draws` draws of the noise, in antithetic pairs.
-    fn mean_cost(self, scope: &Scope, now: Situation, action: Expr, draws: usize) -> Expr {
-        let shocks = Shocks::pairs(now.model, scope, draws);
+    fn mean_cost(
+        self,
+        scope: &Scope,
+        now: Situation,
+        action: Expr,
+        (draws, tilt): (usize, Tilt),
+    ) -> Expr {
+        let shocks = Shocks::pairs(now.model, scope, draws, tilt);
         shocks.iter().map(|shocks| self.cost(now, action, shocks)).sum::<Expr>()
             / shocks.len() as f64
     }
@@ -69,11 +81,11 @@ impl Later<'_> {
 }
 
 /// The program of one gradient step on a date's levels. `decide` gives each sample's situation and
-/// action, which is tried on `draws` draws of the noise.
+/// action, which is tried on so many `draws` of the noise, under their tilt.
 pub fn policy_gradient<'m>(
     builder: Builder,
     later: Later,
-    draws: usize,
+    draws: (usize, Tilt),
     decide: impl FnOnce(&Scope) -> (Situation<'m>, Expr),
 ) -> Result<Program> {
     builder.gradient(|scope| {
@@ -154,7 +166,7 @@ impl<T> ByLater<T> {
 }
 
 fn policy_objective<'a>(job: &'a Job<'a>, later: Later) -> Result<Objective<'a>> {
-    let steering = Steering::new(job);
+    let (steering, draws) = (Steering::new(job), (2, job.step_tilt()));
     let builder = || later.builder(job.controller.weight_count(), steering.width());
     let decide = |scope: &Scope, trained| {
         let now = Situation::of_input(job.model, scope);
@@ -162,8 +174,8 @@ fn policy_objective<'a>(job: &'a Job<'a>, later: Later) -> Result<Objective<'a>>
     };
     let loss = builder().function(|scope| {
         let (now, action) = decide(scope, false);
-        later.mean_cost(scope, now, action, 2)
+        later.mean_cost(scope, now, action, draws)
     })?;
-    let gradient = policy_gradient(builder(), later, 2, |scope| decide(scope, true))?;
+    let gradient = policy_gradient(builder(), later, draws, |scope| decide(scope, true))?;
     Objective::new(job, Subject::Levels, &loss, &gradient)
 }

@@ -24,7 +24,7 @@ impl<'a> HybridNow<'a> {
     pub fn new(job: &'a Job<'a>) -> Result<Self> {
         let hybrid = Hybrid::new(job, job.plan.survey.is_smooth)?;
         let bellman = Bellman::new(job, &hybrid.values, &|model, scope| {
-            let draws = Shocks::pairs(model, scope, TARGET_DRAWS);
+            let draws = Shocks::pairs(model, scope, TARGET_DRAWS, job.step_tilt());
             let weight = 1.0 / draws.len() as f64;
             draws.into_iter().map(|shocks| (shocks, weight)).collect()
         })?;

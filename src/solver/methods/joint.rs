@@ -24,7 +24,7 @@ pub struct Joint<'a> {
 
 impl<'a> Joint<'a> {
     pub fn new(job: &'a Job<'a>) -> Result<Self> {
-        let paths = Paths::paired(job.model, |_, now, trained| match trained {
+        let paths = Paths::paired(job.model, job.path_tilt(), |_, now, trained| match trained {
             true => {
                 job.controller.action(Situation { state: finite(now.state), ..now }, Mode::Trained)
             }

@@ -20,7 +20,7 @@ use super::{
 };
 use crate::{
     Result,
-    dynamics::{Mode, Shocks, Situation, Standard},
+    dynamics::{Mode, Shocks, Situation},
     program::{Builder, Scope, Storage, Variate},
     solver::{
         Decider,
@@ -99,7 +99,7 @@ fn summed_objective<'a>(job: &'a Job<'a>, points: &[Point], later: Later) -> Res
     let loss = |scope: &Scope, trained| {
         let now = Situation::of_input(job.model, scope);
         let action = steering.decide(scope, now, trained).action;
-        let draws = Shocks::pairs(now.model, scope, 2);
+        let draws = Shocks::pairs(now.model, scope, 2, job.step_tilt());
         let luck = scope.random(Variate::Uniform, Shocks::FREE_STREAM, 1);
         let costs = draws.iter().zip([luck, 1.0 - luck]).map(|(shocks, luck)| {
             let sum = |next: Situation| next.truncate(drawn_term(job, points, later, next, luck));
@@ -114,11 +114,11 @@ fn summed_objective<'a>(job: &'a Job<'a>, points: &[Point], later: Later) -> Res
 /// An unbiased estimate of the quantized sum at `now`, from the point at the quantile `luck`.
 fn drawn_term(job: &Job, points: &[Point], later: Later, now: Situation, luck: Expr) -> Expr {
     let weights: Vec<f64> = points.iter().map(|point| point.weight).collect();
+    let (index, ratio) = job.step_tilt().index(&weights, luck);
     let shocks = Shocks::quantized(now.model, || {
-        let index = Standard::Index(&weights).sample(luck);
         Table::from_rows(points.iter().map(|point| &point.at)).at(index)
     });
     let action = job.controller.in_bank(NEXT_POLICY).action(now, Mode::Relaxed);
     later.cost(now, action, &shocks)
-        * (now.likelihood(action, &shocks) * weights.iter().sum::<f64>())
+        * (now.likelihood(action, &shocks) * ratio * weights.iter().sum::<f64>())
 }

@@ -26,7 +26,7 @@ pub struct NnContPi<'a> {
 impl<'a> NnContPi<'a> {
     pub fn new(job: &'a Job<'a>) -> Result<Self> {
         let steering = Steering::new(job);
-        let paths = Paths::paired(job.model, |scope, now, trained| {
+        let paths = Paths::paired(job.model, job.path_tilt(), |scope, now, trained| {
             steering.decide(scope, now, trained).action
         });
         let banks = banks(Storage::dated(job.controller.weight_count()), &[]);

@@ -2,7 +2,7 @@
 
 use super::rule::Standing;
 use crate::solver::{
-    Algorithm, Decider, Stop,
+    Algorithm, Stop,
     job::Job,
     plan::Recipe,
     tuning::{ASSURED_PASSES, ITERATION_PASSES, MOST_SHARED_PASSES, MOST_WORK, PASSES},

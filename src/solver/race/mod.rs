@@ -20,14 +20,22 @@ use super::{
 };
 use crate::{Error, Result};
 
-/// Trains from the baselines, or from `warm` weights. Returns the learner with the best policy, if
-/// any had time to make one, and why training ended.
+/// How a race ended.
+pub struct Outcome<'a> {
+    /// The learner with the best policy, if any had time to make one.
+    pub leader: Option<Entrant<'a>>,
+    pub stop: Stop,
+    /// Whether a policy that met dead ends would, but for those, have beaten all that met none.
+    pub is_tempted: bool,
+}
+
+/// Trains from the baselines, or from `warm` weights.
 pub fn run<'a>(
     job: &'a Job<'a>,
     validation: &Validation<'a>,
     baselines: &Baselines,
     warm: Option<Weights>,
-) -> Result<(Option<Entrant<'a>>, Stop)> {
+) -> Result<Outcome<'a>> {
     let mut scorer = job.budget.regardless_of_time(|| validation.scorer(job.controller))?;
     let warm = warm.map(|weights| job.budget.regardless_of_time(|| scorer.score(weights)));
     let mut race = Race { job, scorer, baselines, entrants: Vec::new(), failure: None };
@@ -40,7 +48,9 @@ pub fn run<'a>(
     if let Some(failure) = race.failure.take().filter(|_| is_alone || !has_trained) {
         return Err(failure);
     }
-    Ok((race.leader().map(|leader| race.entrants.swap_remove(leader)), stop))
+    let is_tempted = race.is_tempted();
+    let leader = race.leader().map(|leader| race.entrants.swap_remove(leader));
+    Ok(Outcome { leader, stop, is_tempted })
 }
 
 struct Race<'a, 'b> {
@@ -125,6 +135,13 @@ impl Race<'_, '_> {
             }
         }
         Ok(())
+    }
+
+    fn is_tempted(&self) -> bool {
+        let Some(through) = self.scorer.least_through_dead_ends else { return false };
+        let results = self.leading_policy().into_iter().chain([&self.baselines.best().result]);
+        let mut sound = results.filter(|result| result.is_sound());
+        sound.all(|result| through < result.finite().mean() - self.yardstick().tolerance())
     }
 
     fn leader(&self) -> Option<usize> {

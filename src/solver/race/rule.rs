@@ -17,7 +17,7 @@ pub struct Standing {
     pub unjudged: usize,
     /// The passes that the others take before its first, which costs as much as those.
     pub delay: usize,
-    /// Whether its gains come by fits and starts. Its trend then says little, and its last two passes
+    /// Whether its gains come by fits and starts. Its trend then says little, and its last three passes
     /// are judged together.
     pub is_erratic: bool,
     /// The work of all its passes, and about that of its next.
@@ -57,7 +57,7 @@ impl Yardstick {
     }
 
     /// The gain that is too small to train on for.
-    fn tolerance(self) -> f64 {
+    pub fn tolerance(self) -> f64 {
         let [least, most] = TOLERANCE_OF_GAIN.map(|it| it * (self.baseline - self.leader).abs());
         (TOLERANCE * self.leader.abs()).max(least).min(most).max(TOLERANCE_OF_SPREAD * self.spread)
     }
@@ -91,7 +91,7 @@ impl Standing {
         let tolerance = yardstick.tolerance();
         match self.gains[..] {
             [] => true,
-            [.., before, last] if self.is_erratic => before + last > tolerance,
+            [_, ..] if self.is_erratic => self.gains.iter().rev().take(3).sum::<f64>() > tolerance,
             [.., before, last] if last < -tolerance => before >= -tolerance,
             [.., last] => last.abs() > tolerance,
         }
@@ -149,13 +149,12 @@ mod tests {
     }
 
     #[test]
-    fn an_erratic_learner_ends_when_two_passes_gain_no_more_than_they_lose() {
+    fn an_erratic_learner_ends_when_three_passes_gain_no_more_than_they_lose() {
         let goes_on = |gains: &[f64]| {
             next(&[Standing { is_erratic: true, ..standing(0.0, gains) }], YARDSTICK).is_some()
         };
-        assert!(
-            goes_on(&[90.0, 0.0]) && goes_on(&[90.0, -1.0, 5.0]) && !goes_on(&[90.0, -5.0, 1.0])
-        );
+        assert!(goes_on(&[90.0, 0.0, 0.0]) && goes_on(&[90.0, 1.0, 0.0, 0.0]));
+        assert!(goes_on(&[90.0, 0.0, -1.0, 5.0]) && !goes_on(&[90.0, 1.0, -5.0, 1.0]));
     }
 
     #[test]

@@ -67,6 +67,12 @@ pub struct NodeId(pub u32);
 pub struct TableId(pub u32);
 
 impl Graph {
+    /// Adds a node that has no source line, and that nothing checks.
+    pub fn push(&mut self, op: Op, len: usize) -> NodeId {
+        self.nodes.push(Node { op, len, origin: None });
+        NodeId(self.nodes.len() as u32 - 1)
+    }
+
     /// Every node with its id, operands first.
     pub fn iter(&self) -> impl DoubleEndedIterator<Item = (NodeId, &Node)> {
         self.nodes.iter().enumerate().map(|(index, node)| (NodeId(index as u32), node))

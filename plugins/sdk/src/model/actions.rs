@@ -13,6 +13,12 @@ pub struct Choice {
     options: Vec<String>,
 }
 
+/// How much of a total its shares use.
+enum Use {
+    All,
+    UpTo,
+}
+
 impl Model {
     /// Declares a continuous action.
     #[track_caller]
@@ -47,25 +53,25 @@ impl Model {
     /// Declares `len` amounts, none negative, that sum to exactly `total`.
     #[track_caller]
     pub fn shares(&self, name: &str, len: usize, total: impl Into<Expr>) -> Expr {
-        let total = total.into();
-        self.declare(
-            name,
-            len,
-            [0.0.into(), total],
-            Kind::Shares { total: total.id(), exact: true },
-        )
+        self.share(name, len, total.into(), Use::All, Kind::Continuous)
     }
 
     /// Declares `len` amounts, none negative, that sum to at most `total`.
     #[track_caller]
     pub fn shares_up_to(&self, name: &str, len: usize, total: impl Into<Expr>) -> Expr {
-        let total = total.into();
-        self.declare(
-            name,
-            len,
-            [0.0.into(), total],
-            Kind::Shares { total: total.id(), exact: false },
-        )
+        self.share(name, len, total.into(), Use::UpTo, Kind::Continuous)
+    }
+
+    /// Declares `len` whole numbers, none negative, that sum to `total` rounded down.
+    #[track_caller]
+    pub fn whole_shares(&self, name: &str, len: usize, total: impl Into<Expr>) -> Expr {
+        self.share(name, len, total.into(), Use::All, Kind::Whole)
+    }
+
+    /// Declares `len` whole numbers, none negative, that sum to at most `total`.
+    #[track_caller]
+    pub fn whole_shares_up_to(&self, name: &str, len: usize, total: impl Into<Expr>) -> Expr {
+        self.share(name, len, total.into(), Use::UpTo, Kind::Whole)
     }
 
     /// Declares a choice among named options. Act reports it as an index from 0.
@@ -102,6 +108,18 @@ impl Model {
             switches.push(self.switch(&format!("{name}[{index}]")));
         }
         Expr::concat(switches)
+    }
+
+    /// Declares shares, each of which is of this kind.
+    #[track_caller]
+    fn share(&self, name: &str, len: usize, total: Expr, using: Use, each: Kind) -> Expr {
+        let (exact, whole) = (matches!(using, Use::All), each == Kind::Whole);
+        self.declare(
+            name,
+            len,
+            [0.0.into(), total],
+            Kind::Shares { total: total.id(), exact, whole },
+        )
     }
 
     #[track_caller]

@@ -153,6 +153,9 @@ pub enum Kind {
         total: NodeId,
         /// Whether all of it must be used.
         exact: bool,
+        /// Whether the amounts are whole numbers, which share the budget rounded down.
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        whole: bool,
     },
 }
 
@@ -288,6 +291,11 @@ impl State {
 }
 
 impl Action {
+    /// Whether its elements are whole numbers, other than the index of an option.
+    pub fn is_whole(&self) -> bool {
+        matches!(self.kind, Kind::Whole | Kind::Shares { whole: true, .. })
+    }
+
     /// The names of its options, of which only a choice has any.
     pub fn options(&self) -> &[String] {
         match &self.kind {

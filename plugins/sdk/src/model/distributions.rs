@@ -4,9 +4,6 @@
 use super::Law;
 use crate::{Expr, Table, symbolic::fail};
 
-/// Poisson laws with a constant mean up to this become tables.
-const LARGEST_TABULATED_MEAN: f64 = 1e4;
-
 /// A distribution for [`Model::noise`](super::Model::noise).
 pub trait Distribution {
     /// The law, and the length of one draw from it.
@@ -19,13 +16,15 @@ macro_rules! distributions {
         #[derive(Clone, Debug)]
         pub struct $name(Law, usize);
 
-        impl Distribution for $name {
+        impl $crate::model::Distribution for $name {
             fn law(self) -> (Law, usize) {
                 (self.0, self.1)
             }
         }
     )*};
 }
+
+pub(super) use distributions;
 
 distributions! {
     /// The normal distribution.
@@ -38,8 +37,10 @@ distributions! {
     Exponential,
     /// Student's t distribution, shifted and scaled.
     StudentT,
-    /// The Poisson distribution.
-    Poisson,
+    /// The gamma distribution.
+    Gamma,
+    /// The beta distribution, on 0 to 1.
+    Beta,
     /// A distribution on a list of outcomes.
     Finite,
     /// A random index, whose probabilities may vary.
@@ -109,20 +110,21 @@ impl StudentT {
     }
 }
 
-impl Poisson {
-    /// With this mean.
+impl Gamma {
+    /// With mean `shape·scale` and variance `shape·scale²`.
     #[track_caller]
-    pub fn new(mean: impl Into<Expr>) -> Self {
-        let mean = mean.into();
-        match mean.constant() {
-            Some(mean) if mean > 0.0 && mean <= LARGEST_TABULATED_MEAN => {
-                let counts = 0..(mean + 8.0 * mean.sqrt()) as u32 + 12;
-                let probability = |k: f64| (k * mean.ln() - mean - libm::lgamma(k + 1.0)).exp();
-                let outcomes = counts.map(f64::from).map(|k| (k, probability(k)));
-                Self(Finite::new(outcomes.filter(|&(_, p)| p > 1e-10)).0, 1)
-            }
-            _ => Self(Law::Poisson { mean: mean.id() }, mean.len()),
-        }
+    pub fn new(shape: impl Into<Expr>, scale: impl Into<Expr>) -> Self {
+        let (shape, scale) = (shape.into(), scale.into());
+        Self(Law::Gamma { shape: shape.id(), scale: scale.id() }, shape.len().max(scale.len()))
+    }
+}
+
+impl Beta {
+    /// With mean `alpha/(alpha + beta)`.
+    #[track_caller]
+    pub fn new(alpha: impl Into<Expr>, beta: impl Into<Expr>) -> Self {
+        let (alpha, beta) = (alpha.into(), beta.into());
+        Self(Law::Beta { alpha: alpha.id(), beta: beta.id() }, alpha.len().max(beta.len()))
     }
 }
 

@@ -4,6 +4,7 @@ mod actions;
 mod bounds;
 mod builder;
 mod context;
+mod counts;
 mod definition;
 mod distributions;
 mod history;
@@ -17,11 +18,13 @@ pub use actions::{Choice, whole_limits};
 pub use bounds::Bounds;
 pub use builder::Model;
 pub use context::Context;
+pub use counts::{Bernoulli, Binomial, NegativeBinomial, Poisson};
 pub use definition::{
     Action, Constraint, Definition, Kind, Named, Noise, Requirement, Role, Sense, State,
 };
 pub use distributions::{
-    Categorical, Distribution, Exponential, Finite, LogNormal, Normal, Poisson, StudentT, Uniform,
+    Beta, Categorical, Distribution, Exponential, Finite, Gamma, LogNormal, Normal, StudentT,
+    Uniform,
 };
 pub use history::History;
 pub use law::Law;

@@ -28,9 +28,9 @@ use crate::{
         budget::Metered,
         fit::{Objective, Subject, Task, banks},
         job::Job,
-        tuning::PRICING_DRAWS,
+        tuning::{PRICING_DRAWS, STEADINESS},
     },
-    statistics::{Moments, Samples},
+    statistics::{Moments, Samples, Weighted},
     stepwise::Nudge,
 };
 
@@ -89,6 +89,7 @@ impl<'a> Chooser<'a> {
             cost = sweep.price_each(&choices, &mut self.allowed)?;
         }
         let mut regrets = sweep.regrets;
+        favour_idling(&mut regrets, &choices, &job.plan.survey.map.idle_scores(job.model));
         let typical =
             Moments::of(regrets.values.iter().copied().filter(|&regret| regret > 0.0)).mean();
         regrets
@@ -98,5 +99,24 @@ impl<'a> Chooser<'a> {
             .for_each(|regret| *regret /= typical);
         let task = Task { dates: date..date + 1, inputs: &states.beside(&regrets), ..task };
         Ok((self.classifier.minimise(&task)?.weights, cost))
+    }
+}
+
+/// Charges each choice's options a little, but for its idle one. Where they tie, as when exercising pays
+/// nothing, their scores would otherwise be left to chance.
+fn favour_idling(regrets: &mut Samples, choices: &[Range<usize>], idle_scores: &[f64]) {
+    let positive = regrets.values.iter().filter(|&&regret| regret > 0.0);
+    let median = positive.map(|&regret| (regret, 1.0)).collect::<Weighted>().quantile(0.5);
+    let fee = if median.is_finite() { STEADINESS * median } else { 1.0 };
+    for options in choices {
+        let by_score = |&a: &usize, &b: &usize| idle_scores[b].total_cmp(&idle_scores[a]);
+        let idle = options.clone().min_by(by_score).expect("a choice has an option");
+        for row in regrets.rows_mut().filter(|row| row[idle] >= 0.0) {
+            let refund = row[idle].min(fee);
+            for option in options.clone() {
+                let charge = if option == idle { 0.0 } else { fee };
+                row[option] += if row[option] >= 0.0 { charge - refund } else { 0.0 };
+            }
+        }
     }
 }

@@ -70,8 +70,9 @@ pub fn quantize(model: &Definition) -> Result<Vec<Point>> {
 fn axis<'a>(model: &Definition, noise: &'a Noise) -> Axis<'a> {
     match &noise.law {
         Law::Finite { probabilities, .. } => Axis::Finite(probabilities.clone()),
-        // Its probabilities vary, so the program multiplies them in.
+        // The probabilities of these two vary, so the program multiplies them in.
         Law::Categorical { weights } => Axis::Finite(vec![1.0; model.graph[*weights].len]),
+        Law::Bernoulli { .. } => Axis::Finite(vec![1.0; 2]),
         Law::Resampled { count, .. } => {
             Axis::Rows(noise.len.min(POINTS_PER_AXIS.len()) as u32, model.graph.constant(*count))
         }

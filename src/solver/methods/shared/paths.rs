@@ -65,7 +65,7 @@ impl TrainingPaths<'_> {
     /// Each path's walker and eligibility trace.
     fn resume(&self, scope: &Scope, carried: Expr) -> Vec<(Walker<'_>, Expr)> {
         let parts = split(carried, vec![self.path_len(); self.copies()]).into_iter();
-        let walker = |part| Walker::resume(self.job.model, scope, part);
+        let walker = |part| Walker::resume(self.job.model, scope, part, self.job.path_tilt());
         parts.map(|part| (walker(part), part.at(part.len() - 1))).collect()
     }
 
@@ -114,7 +114,7 @@ impl TrainingPaths<'_> {
             let exact = self.network.controller.decide_on(inputs, seen, nudge, Mode::Exact).action;
             action += (exact - action).stop_gradient();
         }
-        let step = now.step(action, &Shocks::draw(model, scope));
+        let step = now.step(action, &Shocks::draw(model, scope, self.job.path_tilt()));
         let (mut next, mut eligibility) = (walker.after(&step), CREDIT_DECAY * trace);
         if trained && self.gradient == Gradient::Discounted {
             next = next.stop_gradient() + GRADIENT_DISCOUNT * (next - next.stop_gradient());
@@ -126,7 +126,7 @@ impl TrainingPaths<'_> {
             }
             next = Expr::concat([next, eligibility]);
         }
-        (next, Charge { cost: walker.count(step.cost + step.penalty), eligibility })
+        (next, Charge { cost: walker.charge(&step), eligibility })
     }
 }
 

@@ -199,8 +199,10 @@ impl Definition {
             ensure!(!crossed(of(*low), of(*high)), "`{name}` has a lower bound above its upper");
         }
         for Noise { name, law, .. } in self.noises.iter().chain(&self.draws) {
-            let negative = law.magnitude().is_some_and(|size| crossed(&[0.0], of(size)));
-            ensure!(!negative, "`{name}` has a negative deviation, mean or weight");
+            for (parameter, limit) in law.limits() {
+                let fault = of(parameter).iter().find_map(|&value| limit.fault(value));
+                ensure!(fault.is_none(), "`{name}` has {}", fault.unwrap_or_default());
+            }
             let empty = matches!(*law, Law::Uniform { low, high } if crossed(of(low), of(high)));
             ensure!(!empty, "`{name}` has an empty interval");
         }

@@ -82,9 +82,9 @@ impl Critic {
             let is_last = next.date.ge(now.model.horizon as f64);
             let later = is_last.select(next.terminal_cost(), self.at(actor, next));
             let cost = step.cost + step.penalty + weight.gt(0.0).select(weight * later, 0.0);
-            Expr::concat([cost, weight])
+            Expr::concat([cost, weight - now.model.discount])
         });
-        Price { cost: mean.at(0), continuation: mean.at(1) }
+        Price { cost: mean.at(0), continuation: mean.at(1) + now.model.discount }
     }
 
     /// The gradient of its error, on rows of a state, a date and a target.

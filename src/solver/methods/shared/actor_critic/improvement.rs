@@ -30,8 +30,8 @@ pub fn program(job: &Job, actor: &SharedNetwork, critic: &Critic) -> Result<Prog
     let policy = Storage::shared(actor.controller.weight_count());
     let banks = [policy, critic.bank(), Storage::shared(model.action_len())];
     Builder::new(&banks, state_width(model) + 2).gradient(|scope| {
-        let (now, noise) =
-            (Situation::of_dated_input(model, scope), Expectation::new(model, scope, 2));
+        let now = Situation::of_dated_input(model, scope);
+        let noise = Expectation::new(model, scope, 2, job.step_tilt());
         let sample = Sample { job, actor, critic, scope, now, noise };
         let (mut loss, mut base) = (Expr::from(0.0), Nudge::none());
         if map.option_count() > 0 {

@@ -40,10 +40,13 @@ pub fn program(job: &Job, actor: &SharedNetwork, critic: &Critic) -> Result<Prog
         let (levels, scores) = (row.slice(len + 1..first_score), row.slice(first_score..width));
         let [own, taken] = [Nudge::none(), Nudge { levels, scores }]
             .map(|nudge| actor.decide(now, nudge, Mode::Exact).action);
-        let price = critic.price(actor, now, own, &Expectation::new(model, scope, DRAWS));
-        let step = now.step(taken, &Shocks::apart(model, scope));
+        let price =
+            critic.price(actor, now, own, &Expectation::new(model, scope, DRAWS, job.step_tilt()));
+        let step = now.step(taken, &Shocks::apart(model, scope, job.path_tilt()));
         let is_own = own.eq(taken).all().indicator();
-        let goes_on = step.goes_on * now.unmet(taken).eq(0.0).indicator();
+        // A dead end that has a price is a state like any other.
+        let unmet = if job.plan.caution > 0 { 0.0.into() } else { now.unmet(taken) };
+        let goes_on = step.goes_on * unmet.eq(0.0).indicator();
         let scalars = [price.cost, price.continuation, critic.at(actor, now), is_own, goes_on];
         Expr::concat(scalars.into_iter().chain([step.next, now.observed()]))
     })
