@@ -87,5 +87,28 @@ HELD_OUT = [
     Row("lake", "optimum 792.97; best constant 727.2", 792.97, 791.65),
 ]
 
+# The same kinds as DISCRETE. peers/discrete_optimum.py gives the references and the limits.
+DISCRETE_HELD_OUT = [
+    Row("auction", "optimum 42.427; best constant 29.6", 42.427, 42.170),
+    Row("fishery", "optimum 880.70; best constant 126", 880.70, 871.89),
+    Row("help_desks", "optimum 120.596; best constant 437", 120.596, 121.80),
+    Row("road_trip", "optimum 374.46; best constant 983", 374.46, 378.21),
+    Row("turbine", "optimum 207.67; best constant 749", 207.67, 209.74),
+    Row("ward", "optimum 119.600; best constant 77.1", 119.600, 118.75),
+]
+
+# Cases of DISCRETE with other parameters. The catalogue's differs only in a bound that is never met.
+OTHER = [
+    Row("catalogue_other", "optimum 104.07", 104.07, 104.6),
+    Row("feed_in_other", "optimum 4.9543", 4.9543, 5.0038),
+    Row("fixed_cost_other", "optimum 2,589.9", 2589.9, 2610.6),
+    Row("lost_sales_fixed_other", "optimum 1,651.2", 1651.2, 1667.7),
+    Row("market_making_other", "optimum 12.385", 12.385, 12.342),
+    Row("pricing_other", "optimum 23.726", 23.726, 23.708),
+    Row("pump_other", "optimum 3.5146", 3.5146, 3.5286),
+    Row("rare_losses", "optimum 441", 441, 445.41),
+    Row("trucks_other", "optimum 8.375", 8.375, 8.4588),
+]
+
 # The cases that each named algorithm must solve too.
 NAMED = ["cake", "growth"]

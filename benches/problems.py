@@ -31,7 +31,7 @@ from harness import (
     one_core,
     peer,
 )
-from problem_cases import DISCRETE, HELD_OUT, NAMED, ROWS, Row
+from problem_cases import DISCRETE, DISCRETE_HELD_OUT, HELD_OUT, NAMED, OTHER, ROWS, Row
 
 ALGORITHMS = ["nncontpi", "hybrid-now", "hybrid-laterq"]
 MOST_MEGABYTES = 2000
@@ -69,12 +69,14 @@ def main() -> None:
         service = (f"--store={store}",)
         costate = Costate(args.binary.resolve(), "cpu", service, sampling=["--antithetic"])
         bench = Bench(costate, args.library.resolve(), args.seeds, options, pattern=args.rows)
-        if args.table or not (args.named or args.held_out or args.discrete):
+        if args.table or not (args.named or args.held_out or args.discrete or args.other):
             bench.table("Default settings", ROWS)
         if args.discrete:
             bench.table("Whole numbers, choices, jumps and rare events", DISCRETE)
+        if args.other:
+            bench.table("The same with other parameters", OTHER)
         if args.held_out:
-            bench.table("Held-out cases, with default settings", HELD_OUT)
+            bench.table("Held-out cases, with default settings", HELD_OUT + DISCRETE_HELD_OUT)
         if args.named:
             bench.named()
         if not args.no_peer:
@@ -91,6 +93,7 @@ def command_line() -> argparse.ArgumentParser:
     for part, meaning in {
         "table": "every row, and the time beside one network in JAX",
         "discrete": "the cases with whole numbers, choices, jumps or rare events",
+        "other": "some of those with other parameters",
         "held-out": "the cases that are kept out of tuning",
         "named": f"each named algorithm on {' and '.join(NAMED)}",
         "no-peer": "leave JAX out",

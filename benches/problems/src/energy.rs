@@ -50,27 +50,27 @@ fn clear_sky(hour: f64) -> f64 {
 }
 
 /// A battery whose export pays more than import costs, so that a step's cost is not convex.
-pub fn feed_in(m: &Model) {
+pub fn feed_in(m: &Model, premium: f64, swing: f64) {
     m.horizon(24);
-    let price = 0.8 + 0.035 * (0.5 * m.time()).sin();
+    let price = 0.8 + swing * (0.5 * m.time()).sin();
     let charge = m.state("charge", 5.0);
     let power = m.action("power", ((-charge).max(-5.0), (10.0 - charge).min(5.0)));
     let grid = 0.5 + power;
     m.next(charge, charge + power);
-    m.cost(price * grid + 0.15 * grid.min(0.0) + 0.03 * power.abs());
+    m.cost(price * grid + premium * grid.min(0.0) + 0.03 * power.abs());
     m.terminal_cost(-0.8 * (charge - 5.0));
 }
 
-/// A pump that must run for 12 half-hours of 48, in at most two blocks.
-pub fn pump(m: &Model) {
+/// A pump that must run for some half-hours of 48, in at most so many blocks.
+pub fn pump(m: &Model, slots: f64, blocks: f64) {
     m.horizon(48);
     let dip = |hour: f64, centre: f64, width: f64| (-((hour - centre) / width).powi(2)).exp();
     let price = |t: usize| {
         let (hour, jitter) = (t as f64 / 2.0, (t * 7 % 5) as f64 - 2.0);
         0.3 - 0.12 * dip(hour, 3.5, 2.0) - 0.15 * dip(hour, 13.0, 1.5) + 0.02 * jitter
     };
-    let due = m.state("due", 12.0);
-    let starts = m.state("starts", 2.0);
+    let due = m.state("due", slots);
+    let starts = m.state("starts", blocks);
     let was_on = m.state("was_on", 0.0);
     let on = m.switch("on");
     let starts_left = starts - on * (1.0 - was_on);

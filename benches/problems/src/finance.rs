@@ -26,15 +26,15 @@ pub fn swing(m: &Model) {
 /// has mean zero, and is left out.
 ///
 /// From Cartea, Jaimungal and Penalva, 2015.
-pub fn market_making(m: &Model) {
-    m.horizon(1000);
+pub fn market_making(m: &Model, dates: usize, aversion: f64) {
+    m.horizon(dates);
     let held = m.state("held", 0.0);
     let depth = m.actions("depth", 2, 0.0..=3.07);
     let luck = m.noises("luck", 2, Uniform::new(0.0, 1.0));
     let filled = luck.lt(0.14 * (-1.5 * depth).exp()).indicator();
     let after = held + filled.at(0) - filled.at(1);
     m.next(held, after);
-    m.reward(filled.dot(depth) - 1e-5 * after.square());
+    m.reward(filled.dot(depth) - aversion * after.square());
     m.terminal_reward(-1e-3 * held.square());
 }
 

@@ -67,27 +67,27 @@ pub fn dual_sourcing(m: &Model) {
 /// Lost sales with a lead time of two, and a fixed cost for each order.
 ///
 /// From Bijvank, Bhulai and Huh, 2015, table 1.
-pub fn lost_sales_fixed(m: &Model) {
+pub fn lost_sales_fixed(m: &Model, fee: f64, penalty: f64) {
     m.horizon(90);
     let x = zero_state(m, "x", 2);
     let ordering = m.switch("ordering");
     let order = m.whole("order", (0.0, ordering * 40.0));
     let left = x.at(0) - m.noise("demand", Poisson::new(5.0));
     m.next(x, advance(x, left.max(0.0), order));
-    m.cost(5.0 * ordering + left.max(0.0) + 14.0 * (-left).max(0.0));
+    m.cost(fee * ordering + left.max(0.0) + penalty * (-left).max(0.0));
 }
 
 /// A fixed cost of ordering as a planner would first write it: a jump in the cost, with no switch.
 ///
 /// Written for Costate.
-pub fn fixed_cost(m: &Model) {
+pub fn fixed_cost(m: &Model, fee: f64, deviation: f64) {
     m.horizon(5);
     let stock = m.state("stock", 0.0);
     let order = m.action("order", 0.0..=600.0);
-    let left = stock + order - m.noise("demand", Normal::new(100.0, 20.0));
+    let left = stock + order - m.noise("demand", Normal::new(100.0, deviation));
     let carrying = |x: Expr| x.max(0.0) + 20.0 * (-x).max(0.0);
     m.next(stock, left);
-    m.cost(2.0 * order + order.gt(0.0).select(50.0, 0.0) + carrying(left));
+    m.cost(2.0 * order + order.gt(0.0).select(fee, 0.0) + carrying(left));
     m.terminal_cost(carrying(stock));
 }
 

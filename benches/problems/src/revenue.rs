@@ -37,12 +37,12 @@ pub fn airline(m: &Model) {
     m.reward(accept * request.at(capacity.len()));
 }
 
-/// Six items to sell in 30 dates, where the price sets the chance of a sale.
+/// Some items to sell by a deadline, where the price sets the chance of a sale.
 ///
 /// Written for Costate.
-pub fn pricing(m: &Model) {
-    m.horizon(30);
-    let stock = m.state("stock", 6.0);
+pub fn pricing(m: &Model, items: f64, dates: usize) {
+    m.horizon(dates);
+    let stock = m.state("stock", items);
     let price = m.action("price", 0.0..=6.0);
     let chance = (-price).exp();
     let sold = m.noise("buys", Categorical::new(Expr::from([1.0 - chance, chance]))).min(stock);
