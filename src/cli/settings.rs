@@ -11,7 +11,7 @@ use strum::VariantNames;
 #[command(next_help_heading = "Training (what is not given is chosen from the model)")]
 pub struct Settings {
     /// Minimise a risk of the total in place of its mean: cvar:LEVEL, such as cvar:0.95 for the
-    /// worst 5%, or entropic:GAMMA
+    /// worst 5%, mean-cvar:LEVEL:WEIGHT for a blend with the mean, or entropic:GAMMA
     #[arg(long, value_name = "MEASURE")]
     risk: Option<String>,
     /// The method

@@ -71,7 +71,7 @@ pub fn with_excess(model: &Definition, [low, high]: [f64; 2]) -> Result<Definiti
         let law = Law::Uniform { low: start, high: scalar(&mut model, -low) };
         model.draws.push(Noise { name: unused_name(&model, "threshold"), len: 1, law });
         let role = Role::Draw(model.draws.len() - 1);
-        start = input(&mut model, role);
+        start = model.input(role);
     }
     add_total(&mut model, start, 1.0)?;
     Ok(model.validated()?)
@@ -82,7 +82,7 @@ pub fn with_excess(model: &Definition, [low, high]: [f64; 2]) -> Result<Definiti
 pub fn with_loss(model: &Definition, loss: Loss) -> Result<Definition> {
     let mut model = Definition { value_bounds: None, ..model.clone() };
     let index = model.true_states().len() - 1;
-    let (excess, weight) = (input(&mut model, Role::State(index)), discount_so_far(&mut model)?);
+    let (excess, weight) = (model.input(Role::State(index)), discount_so_far(&mut model)?);
     let stop = model.stop.unwrap_or_else(|| scalar(&mut model, 0.0));
     let (next, last) = (model.states[index].next, model.terminal_cost);
     model.cost = match model.stop {
@@ -106,7 +106,7 @@ pub fn with_loss(model: &Definition, loss: Loss) -> Result<Definition> {
 /// which a plugin's may not, so it comes after validation.
 fn starting_afresh(mut model: Definition, index: usize) -> Result<Definition> {
     let start = model.states[index].start;
-    let parts = [input(&mut model, Role::Time), start, input(&mut model, Role::State(index))];
+    let parts = [model.input(Role::Time), start, model.input(Role::State(index))];
     let law =
         append(&mut model, parts, |[date, start, excess]| date.eq(0.0).select(start, excess))?;
     model.states[index].training = Some(law);
@@ -123,7 +123,7 @@ fn add_total(model: &mut Definition, start: NodeId, sign: f64) -> Result<()> {
             *later += 1;
         }
     }
-    let parts = [input(model, Role::State(index)), discount_so_far(model)?, model.cost];
+    let parts = [model.input(Role::State(index)), discount_so_far(model)?, model.cost];
     let next = append(model, parts, |[total, weight, cost]| total + sign * weight * cost)?;
     let name = unused_name(model, "running_total");
     let state = State { name, len: 1, start, next, typical: None, training: None, context: None };
@@ -136,7 +136,7 @@ fn discount_so_far(model: &mut Definition) -> Result<NodeId> {
     if factor == 1.0 {
         return Ok(scalar(model, 1.0));
     }
-    let date = input(model, Role::Time);
+    let date = model.input(Role::Time);
     append(model, [date], |[date]| Expr::from(factor).pow(date))
 }
 
@@ -150,17 +150,6 @@ fn unused_name(model: &Definition, wanted: &str) -> String {
         name.push('_');
     }
     name
-}
-
-/// The node of a scalar input, which is added if the model lacks it.
-fn input(model: &mut Definition, role: Role) -> NodeId {
-    let slot = model.inputs.iter().position(|&known| known == role).unwrap_or_else(|| {
-        model.inputs.push(role);
-        model.inputs.len() - 1
-    });
-    let op = Op::Input(slot as u32);
-    let known = model.graph.iter().find(|(_, node)| node.op == op).map(|(id, _)| id);
-    known.unwrap_or_else(|| push(model, op))
 }
 
 fn scalar(model: &mut Definition, value: f64) -> NodeId {

@@ -4,10 +4,12 @@
 //! *slack*, by how much it holds, and a step pays in proportion to any slack below zero. The path then
 //! goes on, as an ending might be a way to escape later costs.
 
+use std::collections::HashMap;
+
 use costate_sdk::{
     Definition,
     graph::{Binary, Node, NodeId, Number, Op, Reduce, Unary},
-    model::{Constraint, Role},
+    model::{Constraint, Law, Noise, Requirement, Role},
 };
 
 use super::{
@@ -18,6 +20,10 @@ use crate::{Result, engine::Precision, statistics::Moments};
 
 /// A slack within this share of its deviation from zero is on its edge.
 const ON_THE_EDGE: f64 = 1e-3;
+/// Every combination of the ends of this many noises is tried. Further ones move along with those.
+const MOST_NOISES: usize = 3;
+/// An outcome with a lower chance, as in the far tail of a count, is not an end to plan for.
+const LEAST_CHANCE: f64 = 1e-7;
 /// More deviations than a slack has.
 const OUT_OF_REACH: f64 = 1e3;
 
@@ -25,33 +31,37 @@ const OUT_OF_REACH: f64 = 1e3;
 pub fn priced(model: Definition, plan: &Plan) -> Result<Definition> {
     let Some([weight, margin]) = weight_and_margin(plan) else { return Ok(model) };
     let mut pricing = Pricing::new(model, plan, margin)?;
-    for requirement in pricing.model.requirements.clone() {
-        let slack = pricing.slack(requirement.met, 1.0);
+    for Requirement { name, met, .. } in pricing.model.requirements.clone() {
+        let slack = pricing.slack(met, 1.0);
         let shortfall = pricing.with(Binary::Min, slack, 0.0);
         // However narrowly it fails, it pays as for missing by a margin.
-        let failed = pricing.with(Binary::Sub, requirement.met, 1.0);
+        let failed = pricing.with(Binary::Sub, met, 1.0);
         let failed = pricing.with(Binary::Mul, failed, margin);
-        let breach = pricing.push(Op::Binary(Binary::Add, shortfall, failed), 1);
-        let penalty = pricing.with(Binary::Mul, breach, -weight);
-        let breach = pricing.push(Op::Unary(Unary::Neg, breach), 1);
-        pricing.model.constraints.push(Constraint { name: requirement.name, breach, penalty });
+        let surplus = pricing.push(Op::Binary(Binary::Add, shortfall, failed), 1);
+        let mut breach = pricing.push(Op::Unary(Unary::Neg, surplus), 1);
+        if !pricing.model.inputs_of([met]).iter().any(|role| matches!(role, Role::Action(_))) {
+            let later = pricing.a_step_later(breach);
+            breach = pricing.at_worst(later);
+        }
+        let penalty = pricing.with(Binary::Mul, breach, weight);
+        pricing.model.constraints.push(Constraint { name, breach, penalty });
     }
     Ok(pricing.model)
 }
 
-/// The model, with requirements that keep half the plan's margin, if it has one.
-///
-/// No number of paths shows that a policy never meets a dead end. That they all keep well clear is far
-/// better evidence than that none met one.
-pub fn tightened(model: &Definition, plan: &Plan) -> Result<Option<Definition>> {
-    let Some([_, margin]) = weight_and_margin(plan) else { return Ok(None) };
-    let mut pricing = Pricing::new(model.clone(), plan, margin / 2.0)?;
-    for index in 0..model.requirements.len() {
-        let slack = pricing.slack(model.requirements[index].met, 1.0);
-        let breach = pricing.push(Op::Unary(Unary::Neg, slack), 1);
-        pricing.model.requirements[index].met = pricing.with(Binary::LessOrEqual, breach, 0.0);
-    }
-    Ok(Some(pricing.model))
+/// From a [`priced`] model, one whose cost counts the steps that would have led to a dead end had
+/// the noise been at its worst. Those are far more common than the steps that meet one, so a few thousand paths
+/// can show that a policy is unsafe.
+pub fn counting_near_misses(model: &Definition, plan: &Plan) -> Option<Definition> {
+    let ([_, margin], mut model) = (weight_and_margin(plan)?, model.clone());
+    let own = model.constraints.split_off(model.constraints.len() - model.requirements.len());
+    let graph = &mut model.graph;
+    let [zero, margin] = [0.0, margin].map(|number| graph.push(Op::Scalar(Number(number)), 1));
+    let cost = own.iter().fold(zero, |count, constraint| {
+        let misses = graph.push(Op::Binary(Binary::LessOrEqual, margin, constraint.breach), 1);
+        graph.push(Op::Binary(Binary::Add, count, misses), 1)
+    });
+    Some(Definition { cost, terminal_cost: zero, constraints: Vec::new(), ..model })
 }
 
 fn weight_and_margin(plan: &Plan) -> Option<[f64; 2]> {
@@ -118,6 +128,78 @@ impl Pricing {
             _ => return self.with(Binary::Sub, condition, 0.5),
         };
         self.push(op, len)
+    }
+
+    /// What a scalar function of time and state will be at the next decision, or zero if there is none.
+    /// The step that leads to a dead end then pays for it, and no value network need learn its edge.
+    fn a_step_later(&mut self, root: NodeId) -> NodeId {
+        let time = self.model.input(Role::Time);
+        let date = self.with(Binary::Add, time, 1.0);
+        let nexts: Vec<NodeId> = self.model.states.iter().map(|state| state.next).collect();
+        let later = self.substitute(root, |role| match role {
+            Role::State(index) => Some(nexts[index]),
+            _ => Some(date),
+        });
+        let zero = self.push(Op::Scalar(Number(0.0)), 1);
+        let goes_on = self.with(Binary::Less, date, self.model.horizon as f64);
+        let later = self.push(Op::Select(goes_on, later, zero), 1);
+        self.model.stop.map_or(later, |stop| self.push(Op::Select(stop, zero, later), 1))
+    }
+
+    /// The greatest of a breach under the noise as it is drawn, and with the bounded noises at their
+    /// ends. A breach that only one draw in a thousand shows would weigh a thousandth as much.
+    fn at_worst(&mut self, breach: NodeId) -> NodeId {
+        let noises = self.model.inputs_of([breach]).into_iter().filter_map(|role| match role {
+            Role::Noise(index) => Some((index, self.ends(index)?)),
+            _ => None,
+        });
+        let noises: Vec<(usize, [NodeId; 2])> = noises.collect();
+        let corners = if noises.is_empty() { 0 } else { 1 << noises.len().min(MOST_NOISES) };
+        (0..corners).fold(breach, |worst, corner: usize| {
+            let there = self.substitute(breach, |role| {
+                let place = noises.iter().position(|&(index, _)| role == Role::Noise(index))?;
+                Some(noises[place].1[corner >> (place % MOST_NOISES) & 1])
+            });
+            self.push(Op::Binary(Binary::Max, worst, there), 1)
+        })
+    }
+
+    /// The least and the greatest value of a noise, if it has such.
+    fn ends(&mut self, noise: usize) -> Option<[NodeId; 2]> {
+        let Noise { len, law, .. } = self.model.noises[noise].clone();
+        let mut numbers = |ends: [f64; 2]| ends.map(|end| self.push(Op::Scalar(Number(end)), 1));
+        let ends = match law {
+            Law::Uniform { low, high } => [low, high],
+            Law::Bernoulli { .. } | Law::Beta { .. } => numbers([0.0, 1.0]),
+            Law::Finite { outcomes, probabilities } if outcomes[0].len() == 1 => {
+                let likely = outcomes.iter().zip(probabilities).filter(|it| it.1 > LEAST_CHANCE);
+                let values = likely.map(|(outcome, _)| outcome[0]);
+                numbers([values.clone().reduce(f64::min)?, values.reduce(f64::max)?])
+            }
+            _ => return None,
+        };
+        let is_whole = |end: NodeId| self.model.graph[end].len == len;
+        let ends = ends.map(|end| (end, is_whole(end)));
+        Some(
+            ends.map(
+                |(end, is_whole)| if is_whole { end } else { self.push(Op::Repeat(end), len) },
+            ),
+        )
+    }
+
+    /// A copy of a function, with other nodes in place of some of its inputs.
+    fn substitute(&mut self, root: NodeId, other: impl Fn(Role) -> Option<NodeId>) -> NodeId {
+        let (needed, mut copies) = (self.model.graph.needed_by([root]), HashMap::new());
+        for id in (0..needed.len() as u32).map(NodeId).filter(|id| needed[id.index()]) {
+            let Node { mut op, len, .. } = self.model.graph[id].clone();
+            op.for_each_operand(|operand| *operand = copies[operand]);
+            let copy = match op {
+                Op::Input(slot) => other(self.model.inputs[slot as usize]).unwrap_or(id),
+                op => self.push(op, len),
+            };
+            copies.insert(id, copy);
+        }
+        copies[&root]
     }
 
     /// A comparison has no margin if the pilot came to its very edge, as a whole number or an emptied

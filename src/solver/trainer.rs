@@ -134,7 +134,7 @@ impl Trainer<'_> {
             return Ok(Attempt::MissedRareOutcomes);
         }
         if plan.caution < MOST_CAUTION && has_time() {
-            let test = |best| validation.has_near_misses(&Rebased(shown, &controller), best);
+            let test = |best| validation.has_near_misses(best);
             if is_tempted || budget.regardless_of_time(|| best.map_or(Ok(false), test))? {
                 return Ok(Attempt::MetDeadEnds);
             }

@@ -14,8 +14,8 @@ pub const VALUE_TIME: f64 = 0.2;
 pub const PASS_TIME: f64 = 0.85;
 /// The share that each preparation may use: the search for a constant, and the imitation of a rule.
 pub const PREPARATION_TIME: f64 = 0.25;
-/// Unless the user asks for more, `auto` begins no pass that takes training past this work.
-pub const MOST_WORK: f64 = 3e12;
+/// Unless the user asks for more, `auto` begins no pass that takes training past this work: 90 seconds.
+pub const MOST_WORK: f64 = 3.6e12;
 /// The numbers that all dates' training states may take together: 720 MB.
 pub const STATE_BUDGET: usize = 90_000_000;
 
@@ -138,8 +138,6 @@ pub const COARSE_PERTURBATION: [f64; 2] = [2.5, 1.0];
 pub const RETURN_PULL: f64 = 0.2;
 /// The share of samples whose levels are trained under an option that the policy does not pick.
 pub const UNDER_RIVALS: f64 = 0.25;
-/// In a model with no noise, a critic's error counts as its size above this many deviations.
-pub const CLIFF_ERROR: f64 = 0.03;
 /// A date's mean error is shrunk towards that of all dates, as if by this many more samples.
 pub const PRIOR_SAMPLES: f64 = 4.0;
 

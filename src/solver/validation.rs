@@ -72,19 +72,13 @@ impl<'a> Validation<'a> {
         Ok(sound_totals(&rows).is_worthwhile())
     }
 
-    /// Whether some of a policy's paths come close to a dead end. If most do, it has no choice, or its
-    /// paths are all alike. `decider` must keep to the true requirements.
-    pub fn has_near_misses(
-        &self,
-        decider: &dyn Decider,
-        policy: &Candidate<Weights>,
-    ) -> Result<bool> {
-        let Some(model) = dead_ends::tightened(self.job.model, self.job.plan)? else {
-            return Ok(false);
-        };
-        let mut scorer = self.scorer_under((&model, self.job.path_tilt()), decider)?;
-        let costs = scorer.on_first(self.launch.samples, &policy.weights)?;
-        Ok((1..costs.len() / 2).contains(&costs.iter().filter(|cost| cost.is_nan()).count()))
+    /// Whether some of a policy's paths avoid a dead end only by luck. If most do, it has no choice.
+    pub fn has_near_misses(&self, policy: &Candidate<Weights>) -> Result<bool> {
+        let Job { model, plan, controller, .. } = *self.job;
+        let Some(model) = dead_ends::counting_near_misses(model, plan) else { return Ok(false) };
+        let mut scorer = self.scorer_under((&model, self.job.path_tilt()), controller)?;
+        let counts = sound_totals(&scorer.run(self.launch.samples, &policy.weights)?).values;
+        Ok((1..counts.len() / 2).contains(&counts.iter().filter(|&&count| count > 0.0).count()))
     }
 
     fn scorer_under(

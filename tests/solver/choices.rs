@@ -2,14 +2,19 @@
 
 use std::sync::Arc;
 
-use costate::engine::Device;
-use costate::{Error, policy::Actor};
+use costate::{
+    engine::Device,
+    policy::Actor,
+    solver::{Algorithm, Settings},
+};
+use costate_models::MaxCall;
 use costate_sdk::{Definition, prelude::*};
 
 use crate::{
     act, assert_near, define,
     exact::{backward, expect, least, uniform},
     methods::{Method, test_methods},
+    solve, using,
 };
 
 test_methods!(slow ten_switches_meet_a_shared_requirement);
@@ -17,8 +22,6 @@ test_methods!(
     a_battery_trades_within_its_limits,
     twenty_steps_of_a_fifth_fill_a_tank_of_four,
     a_switch_sets_the_bounds_of_a_level,
-    a_dead_end_is_dropped_in_exploration_and_named_in_use,
-    a_dead_end_fails_training_unless_a_baseline_avoids_it,
 );
 
 const PRICES: [(f64, f64); 3] = [(1.0, 0.3), (2.0, 0.4), (4.0, 0.3)];
@@ -102,37 +105,13 @@ fn ten_switches_meet_a_shared_requirement(method: Method) {
     assert_eq!(act(&policy, 0, &[sizes.iter().sum()]), vec![1.0; count], "this takes all of them");
 }
 
-/// A machine that no option can run once it has been pushed three times.
-fn machine(bonus: f64) -> Definition {
-    define(5, |m| {
-        let wear = m.state("wear", 0.0);
-        let push = m.switch("push");
-        m.require("intact", wear.le(2.0));
-        m.next(wear, wear + push);
-        m.reward(1.0 + bonus * push);
-    })
-}
-
-fn a_dead_end_is_dropped_in_exploration_and_named_in_use(method: Method) {
-    let policy = method.reach(&machine(-1.0), 5.0, 1e-6);
-    let from_dead_end = crate::starting(3, &[3.0]);
-    assert_names_dead_end(method.estimate(&policy, &from_dead_end).unwrap_err());
-    assert_names_dead_end(Actor::new(Arc::new(policy)).unwrap().act(3, &[3.0], 1).unwrap_err());
-}
-
-fn a_dead_end_fails_training_unless_a_baseline_avoids_it(method: Method) {
-    assert!(method.value(&method.solve(&machine(1.0))).mean >= 5.0);
-    let doomed = define(5, |m| {
-        let wear = m.state("wear", 0.0);
-        m.require("intact", wear.le(2.0));
-        m.next(wear, wear + 1.0);
-        m.reward(m.switch("push"));
-    });
-    assert_names_dead_end(method.try_solve(&doomed).unwrap_err());
-}
-
-#[track_caller]
-fn assert_names_dead_end(error: Error) {
-    let names = |message: &str| ["`intact`", "at date", "wear = 3"].map(|s| message.contains(s));
-    assert!(matches!(&error, Error::Infeasible(message) if names(message) == [true; 3]), "{error}");
+#[test]
+fn an_option_that_is_worth_nothing_is_not_exercised() {
+    let model = MaxCall { assets: 1, ..MaxCall::default() }.trace().unwrap();
+    let policy = solve(&model, &Settings { passes: Some(2), ..using(Algorithm::HybridNow) });
+    let actor = Actor::new(Arc::new(policy)).unwrap();
+    let prices: Vec<f64> = (55..100).map(f64::from).collect();
+    for date in 5..9 {
+        assert_eq!(actor.act(date, &prices, prices.len()).unwrap().actions, [0.0; 45], "{date}");
+    }
 }

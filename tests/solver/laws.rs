@@ -6,6 +6,7 @@ use costate::{
     solver::{Algorithm, Settings},
 };
 use costate_sdk::prelude::*;
+use statrs::distribution::ContinuousCDF;
 
 use crate::{
     act, assert_near, define, device, estimate,
@@ -19,7 +20,7 @@ test_methods!(a_markov_chain_is_foreseen, a_choice_sets_the_odds, a_level_sets_t
 type Case = (&'static str, fn(&Model) -> Expr, f64, f64);
 
 /// The laws. Those that vary do so through `one`, which the tracer cannot tell is constant.
-fn cases() -> [Case; 11] {
+fn cases() -> [Case; 15] {
     fn one(m: &Model) -> Expr {
         m.time().max(5.0) / 5.0
     }
@@ -38,6 +39,10 @@ fn cases() -> [Case; 11] {
         ("large poisson", |m| m.noise("e", Poisson::new(40.0 * one(m))) - 36.0, 4.0, 40.0),
         ("finite", |m| m.noise("e", Finite::new([(0.0, 0.75), (4.0, 0.25)])), 1.0, 3.0),
         ("index", |m| m.noise("e", Categorical::new(one(m) * [1.0, 0.0, 3.0])), 1.5, 0.75),
+        ("bernoulli", |m| m.noise("e", Bernoulli::new(0.3 * one(m))), 0.3, 0.21),
+        ("binomial", |m| m.noise("e", Binomial::new(10.0, 0.3)), 3.0, 2.1),
+        ("negative binomial", |m| m.noise("e", NegativeBinomial::new(2.0, 0.4)), 3.0, 7.5),
+        ("gamma", |m| m.noise("e", Gamma::new(9.0 * one(m), 0.5)), 4.5, 2.25),
     ]
 }
 
@@ -64,6 +69,16 @@ fn every_law_has_its_moments(device: Device) {
     assert_moments(device, |m, x| m.noise("e", Normal::new(m.time(), x)), 2.0, 9.0);
     assert_moments(device, |m, x| m.noise("e", Poisson::new(x * m.time())), 6.0, 6.0);
     assert_moments(device, |m, x| m.noises("e", 2, Exponential::with_mean(x)).sum(), 6.0, 18.0);
+    assert_moments(device, |m, x| m.noise("e", Binomial::new(2.5 * x, 0.8)), 5.6, 1.12);
+    assert_moments(device, |m, x| m.noise("e", Binomial::new(100.0 * x, 0.4)), 120.0, 72.0);
+    assert_moments(
+        device,
+        |m, x| m.noise("e", NegativeBinomial::with_mean(10.0 * x, 2.0)),
+        30.0,
+        480.0,
+    );
+    assert_moments(device, |m, x| m.noise("e", Gamma::new(x / 4.0, [1.0, 2.0])).sum(), 2.25, 3.75);
+    assert_moments(device, |m, x| m.noise("e", Beta::new(0.5, x)), 1.0 / 7.0, 1.5 / 55.125);
     let pairs = || Finite::joint([([0.0, 2.0], 0.5), ([3.0, 1.0], 0.5)]);
     assert_moments(device, |m, _| m.noises("e", 2, pairs()).sum(), 6.0, 2.0);
 }
@@ -78,6 +93,21 @@ fn every_law_has_its_moments_on_the_tested_device() {
 #[ignore = "libtorch is slow on small networks"]
 fn every_law_has_its_moments_on_libtorch() {
     every_law_has_its_moments(Device::TorchCpu);
+}
+
+#[test]
+fn gamma_quantiles_are_those_of_the_law() {
+    for shape in [0.3, 1.0, 50.0] {
+        let model = define(1, |m| {
+            m.cost(m.noise("e", Gamma::new(shape, 1.0)) + 0.0 * m.action("a", 0.0..=1.0));
+        });
+        let settings = Settings { max_steps: Some(1), passes: Some(1), ..Settings::default() };
+        let query = Query { paths: 1_000_000, level: 0.9999, ..Query::default() };
+        let law = statrs::distribution::Gamma::new(shape, 1.0).unwrap();
+        for (share, found) in estimate(&solve(&model, &settings), &query).unwrap().quantiles {
+            assert!((law.cdf(found.low)..=law.cdf(found.high)).contains(&share), "{shape} {share}");
+        }
+    }
 }
 
 #[test]

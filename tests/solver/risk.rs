@@ -9,6 +9,7 @@ use costate::{
     policy::{self, Actor, Decisions, Origin, Policy},
     risk::Risk,
     solver::{Algorithm, Prior, Settings, WarmStart, train_from},
+    statistics::Weighted,
 };
 use costate_models::Hedging;
 use costate_sdk::{Definition, prelude::*};
@@ -96,8 +97,9 @@ fn hurried_training_is_no_riskier_than_its_plain_start() {
     let settings = Settings { max_steps: Some(2), ..averse(Risk::Cvar(LEVEL)) };
     let policy = Policy::from_bytes(&solve(&insurer(), &settings).to_bytes()).unwrap();
     let plain = solve(&insurer(), &Settings { risk: None, passes: Some(1), ..settings });
-    let [kept, start] = [&policy, &plain]
-        .map(|player| Risk::Cvar(LEVEL).of(&totals(&policy, player, &Scenario::default())));
+    let [kept, start] = [&policy, &plain].map(|player| {
+        Risk::Cvar(LEVEL).of(&Weighted::equally(&totals(&policy, player, &Scenario::default())))
+    });
     assert!(kept <= start + 0.1, "{kept} against {start}");
 }
 
@@ -231,7 +233,24 @@ fn a_hedger_gives_up_some_of_the_mean_for_a_lower_tail() {
     let [plain, careful] = [Settings::default(), averse(risk)].map(|s| solve(&hedging, &s));
     assert_eq!(careful.carried(), None, "it pays only at its end");
     let [plain, careful] = [&plain, &careful].map(|own| totals(own, own, &Scenario::default()));
-    let tail = |totals| risk.of(totals);
+    let tail = |totals: &[f64]| risk.of(&Weighted::equally(totals));
     assert!(tail(&careful) < 0.85 * tail(&plain), "{} against {}", tail(&careful), tail(&plain));
     assert!(careful.iter().sum::<f64>() > plain.iter().sum());
+}
+
+#[test]
+fn a_blend_of_mean_and_cvar_stocks_between_the_two() {
+    // Demand is uniform up to 100, and a unit costs 1 and sells for 4. A stock of 50 or more is left
+    // over throughout the worse half, so a weight w on that half makes the best one 100·(3 - 4w)/(4 - 4w).
+    let model = define(1, |m| {
+        let stock = m.action("stock", 0.0..=100.0);
+        m.reward(4.0 * stock.min(m.noise("demand", Uniform::new(0.0, 100.0))) - stock);
+    });
+    let settings = Settings { risk: Some(Risk::MeanCvar(0.5, 0.25)), ..Settings::default() };
+    let policy = solve(&model, &settings);
+    let stock = act(&policy, 0, &[0.0])[0];
+    assert_near(stock, 200.0 / 3.0, 2.5);
+    let (_, found) = crate::value(&policy, 400_000).risk.unwrap();
+    let blend = 0.75 * (3.0 * stock - stock * stock / 50.0) + 0.25 * (100.0 - stock);
+    assert_near(found.value, blend, found.high - found.low);
 }

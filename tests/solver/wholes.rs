@@ -1,11 +1,13 @@
 //! Actions that are whole numbers.
 
+use costate::solver::Settings;
 use costate_sdk::prelude::*;
 
 use crate::{
     act, define,
     exact::{backward, expect, least, poisson},
     methods::{Method, test_methods},
+    solve,
 };
 
 test_methods!(
@@ -61,4 +63,37 @@ fn whole_sales_stay_within_the_stock(method: Method) {
     let later = backward(2, 21, |stock, later| expect(&PRICES, |price| best(stock, price, later)));
     let policy = method.reach(&model, best(20, 4.0, &later), 0.3);
     assert_eq!([act(&policy, 2, &[7.0, 9.0]), act(&policy, 2, &[7.5, 9.0])], [[7.0]; 2]);
+}
+
+#[test]
+fn a_slack_bound_does_not_change_which_whole_number_is_best() {
+    for most in [4.0, 7.0, 8.0, 1000.0] {
+        let model = define(1, |m| {
+            let trucks = m.whole("trucks", 0.0..=most);
+            m.cost(trucks + 100.0 * (2.3 - trucks).max(0.0));
+        });
+        assert_eq!(act(&solve(&model, &Settings::default()), 0, &[]), [3.0], "{most}");
+    }
+}
+
+#[test]
+fn whole_shares_are_whole_and_keep_to_their_total() {
+    const WANTED: [f64; 3] = [2.8, 1.2, 4.1];
+    for exact in [true, false] {
+        let model = define(1, |m| {
+            let total = m.state("total", m.draw("stock", Uniform::new(0.0, 12.0)));
+            let declare = if exact { Model::whole_shares } else { Model::whole_shares_up_to };
+            m.next(total, total);
+            m.cost((declare(m, "sent", 3, total) - WANTED).norm_squared());
+        });
+        let policy = solve(&model, &Settings { passes: Some(2), ..Settings::default() });
+        assert_eq!(act(&policy, 0, &[5.5]), [2.0, 0.0, 3.0]);
+        assert_eq!(act(&policy, 0, &[11.5]), if exact { [4.0, 2.0, 5.0] } else { [3.0, 1.0, 4.0] });
+        for total in (0..120).map(|tenths| f64::from(tenths) / 10.0) {
+            let sent = act(&policy, 0, &[total]);
+            let left = total.floor() - sent.iter().sum::<f64>();
+            assert!(sent.iter().all(|&it| it >= 0.0 && it.fract() == 0.0), "{sent:?}");
+            assert!(left == 0.0 || left > 0.0 && !exact, "{sent:?} of {total}");
+        }
+    }
 }

@@ -120,3 +120,21 @@ fn outputs_rules_and_bounds_on_the_total_are_checked() {
     refuses("must be finite", |m, _| m.total_bounds(0.0..));
     refuses("takes two numbers", |m, a| m.total_bounds((0.0, a)));
 }
+
+#[test]
+fn a_law_with_an_impossible_parameter_is_refused() {
+    let refusal = |noise: fn(&Model) -> Expr| {
+        let define = |m: &Model| {
+            m.horizon(1);
+            m.cost(m.action("a", ..) * noise(m));
+            Ok(())
+        };
+        Model::trace("test", "{}".into(), define).unwrap_err().to_string()
+    };
+    assert!(refusal(|m| m.noise("e", Bernoulli::new(1.5))).contains("`e` has a chance outside"));
+    assert!(refusal(|m| m.noise("e", Binomial::new(-1.0, 0.5))).contains("`e` has a negative"));
+    assert!(refusal(|m| m.noise("e", Gamma::new(0.0, 1.0))).contains("`e` has a shape"));
+    assert!(
+        refusal(|m| m.noise("e", NegativeBinomial::with_mean(3.0, -1.0))).contains("dispersion")
+    );
+}

@@ -144,11 +144,12 @@ impl<'a> Explorer<'a> {
         Ok(next)
     }
 
-    /// Where nothing is random, only exploration shows a policy the states beside its one path. It
-    /// then shrinks just once.
+    /// It shrinks just once where only exploration shows a policy the states that it must also get
+    /// right: those beside its one path if nothing is random, and those on the brink of a dead end.
     fn level(&self) -> f64 {
-        let is_random = !(self.job.model.noises.is_empty() && self.job.model.draws.is_empty());
-        let passes = if is_random { self.passes } else { self.passes.min(2) };
+        let is_sure = self.job.model.noises.is_empty() && self.job.model.draws.is_empty();
+        let passes =
+            if is_sure || self.enters_dead_ends { self.passes.min(2) } else { self.passes };
         EXPLORATION_DECAY.powi(passes as i32 - 1)
     }
 

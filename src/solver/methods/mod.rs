@@ -52,6 +52,8 @@ pub struct Round {
     pub undone: usize,
     /// The passes that a warm start stands for.
     pub inherited: usize,
+    /// Whether no learner has yet beaten the baselines, though this one has tried.
+    pub is_stuck: bool,
 }
 
 /// Loads the programs of a recipe.

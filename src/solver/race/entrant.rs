@@ -33,7 +33,7 @@ pub struct Entrant<'a> {
     /// What that policy came from, in order.
     pub lineage: Vec<String>,
     pub standing: Standing,
-    round: Round,
+    pub round: Round,
     /// Why its last pass ended.
     pub stop: Stop,
 }

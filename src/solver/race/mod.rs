@@ -108,6 +108,7 @@ impl Race<'_, '_> {
         let (job, baseline) = (self.job, &self.baselines.best().result);
         while let Some(index) = rule::next(&self.standings(), self.yardstick()) {
             let is_leading = self.leader().is_none_or(|leader| leader == index);
+            let has_found_nothing = !self.yardstick().beats_baseline();
             let (earlier, [entrant, ..]) = self.entrants.split_at_mut(index) else {
                 unreachable!()
             };
@@ -119,6 +120,7 @@ impl Race<'_, '_> {
                 entrant.seed(best.weights.clone(), lineage.clone());
             }
             let is_trial = !is_leading && !entrant.method().is_shared() && !entrant.has_trained();
+            entrant.round.is_stuck = has_found_nothing && entrant.has_trained();
             // A trial must leave the leader most of the time.
             let time = if is_trial { PREPARATION_TIME } else { PASS_TIME };
             job.begin_pass(entrant.phase(is_trial), time, entrant.share_of_progress(is_trial))?;

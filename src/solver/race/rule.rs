@@ -42,17 +42,21 @@ pub struct Yardstick {
 ///
 /// Each has one pass. The leader then goes on while it gains, and any other while the trend of its
 /// gains could take it into the lead, by a pass that at most doubles the work so far. An erratic one is
-/// given a share of the others' work instead. Those with fewer passes go first, and the leader in a tie.
+/// given a share of the others' work instead, and takes it before they go on. Otherwise those with fewer
+/// passes go first, and the leader in a tie.
 pub fn next(standings: &[Standing], yardstick: Yardstick) -> Option<usize> {
     let all_work = standings.iter().map(|standing| standing.work).sum();
     let open =
         standings.iter().enumerate().filter(|(_, it)| it.deserves_a_pass(yardstick, all_work));
-    let turn = |standing: &Standing| (standing.gains.len() + standing.delay, standing.behind > 0.0);
+    let turn = |it: &Standing| {
+        let is_owed = it.is_erratic && it.behind > 0.0 && it.is_within(CHALLENGER_SHARE, all_work);
+        (!is_owed, it.gains.len() + it.delay, it.behind > 0.0)
+    };
     open.min_by_key(|(_, standing)| turn(standing)).map(|(index, _)| index)
 }
 
 impl Yardstick {
-    fn beats_baseline(self) -> bool {
+    pub fn beats_baseline(self) -> bool {
         self.baseline - self.leader > self.tolerance()
     }
 
@@ -71,12 +75,10 @@ impl Standing {
             taken if taken < self.unjudged.max(1) => true,
             // It explores furthest, so it is the best hope where all others are stuck at a baseline.
             taken if self.is_erratic && taken < least && !yardstick.beats_baseline() => true,
-            // Its next pass is as much work as all before it.
             _ if self.behind > 0.0 && self.is_erratic => {
                 let is_closing =
                     matches!(self.gains[..], [_, .., last] if CLOSING * last > self.behind);
-                let share = if is_closing { 1.0 } else { CHALLENGER_SHARE };
-                2.0 * self.work <= share * (all_work - self.work)
+                self.is_within(if is_closing { 1.0 } else { CHALLENGER_SHARE }, all_work)
             }
             _ if self.behind > 0.0 => {
                 let may_lead = self.prospect(yardstick) > self.behind + yardstick.tolerance();
@@ -84,6 +86,11 @@ impl Standing {
             }
             taken => taken < least || self.is_gaining(yardstick),
         }
+    }
+
+    /// Whether a pass that doubles its work leaves that within this share of the others'.
+    fn is_within(&self, share: f64, all_work: f64) -> bool {
+        2.0 * self.work <= share * (all_work - self.work)
     }
 
     /// Whether its last pass gained, or did harm for the first time, which a lower rate may mend.
@@ -165,6 +172,9 @@ mod tests {
         };
         assert_eq!([goes_on(10.0, &[70.0, 0.0]), goes_on(30.0, &[50.0, 25.0])], [Some(1), None]);
         assert_eq!(goes_on(30.0, &[50.0, 500.0]), Some(1), "it has all but caught up");
+        let gaining = Standing { work: 100.0, ..standing(0.0, &[99.0]) };
+        let owed = Standing { is_erratic: true, work: 5.0, ..standing(25.0, &[70.0, 4.0]) };
+        assert_eq!(next(&[gaining, owed], YARDSTICK), Some(1), "it takes its share first");
     }
 
     #[test]

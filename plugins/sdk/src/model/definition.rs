@@ -256,6 +256,17 @@ impl Definition {
         self.graph.iter().filter_map(role).collect()
     }
 
+    /// The node of a scalar input, which is added if the model lacks it.
+    pub fn input(&mut self, role: Role) -> NodeId {
+        let slot = self.inputs.iter().position(|&known| known == role).unwrap_or_else(|| {
+            self.inputs.push(role);
+            self.inputs.len() - 1
+        });
+        let op = Op::Input(slot as u32);
+        let known = self.graph.iter().find(|(_, node)| node.op == op).map(|(id, _)| id);
+        known.unwrap_or_else(|| self.graph.push(op, 1))
+    }
+
     /// Whether `other` differs at most in the source lines that it came from.
     pub fn is_same_problem(&self, other: &Self) -> bool {
         let [own, other] = [self, other].map(|model| {

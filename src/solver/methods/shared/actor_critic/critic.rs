@@ -12,11 +12,8 @@ use crate::{
     engine::Precision,
     program::{Builder, Program, Storage, TRAINED},
     solver::{
-        Network, Shape, Skip,
-        fit::Trainee,
-        job::Job,
-        methods::shared::network::SharedNetwork,
-        tuning::{CLIFF_ERROR, VALUE_REACH},
+        Network, Shape, Skip, fit::Trainee, job::Job, methods::shared::network::SharedNetwork,
+        tuning::VALUE_REACH,
     },
     statistics::{Samples, Scaling},
 };
@@ -87,18 +84,14 @@ impl Critic {
         Price { cost: mean.at(0), continuation: mean.at(1) + now.model.discount }
     }
 
-    /// The gradient of its error, on rows of a state, a date and a target.
-    ///
-    /// With noise, only squared errors give the mean. Without, a large error is a cliff that the
-    /// network has blurred, and an absolute error keeps that from spoiling the ground beside it.
+    /// The gradient of its squared error, on rows of a state, a date and a target.
     pub fn regression(&self, model: &Definition, actor: &SharedNetwork) -> Result<Program> {
         let len = state_width(model);
         Builder::new(&[self.bank()], len + 2).gradient(|scope| {
             let [center, scale] = self.network.output_scaling(TRAINED);
             let raw =
                 self.network.raw(TRAINED, actor.inputs(Situation::of_dated_input(model, scope)));
-            let square = (raw - (scope.input().at(len + 1) - center) / scale).square();
-            if model.noises.is_empty() { (square + CLIFF_ERROR.powi(2)).sqrt() } else { square }
+            (raw - (scope.input().at(len + 1) - center) / scale).square()
         })
     }
 

@@ -11,7 +11,7 @@ mod walkers;
 
 use critic::{CRITIC, Critic};
 use improvement::WIDTHS;
-use walkers::Walkers;
+use walkers::{Exploration, Walkers};
 
 use super::{
     descent::{Descent, Learner},
@@ -124,8 +124,7 @@ struct Schedule {
     rate: f64,
     /// The share of the steps in which only the critic learns.
     warm_up: f64,
-    /// How far walkers explore, from 0 to 1.
-    exploration: f64,
+    exploration: Exploration,
     /// The width of the levels' perturbation at the first step and at the last, in their own scale.
     widths: [f64; 2],
 }
@@ -142,7 +141,11 @@ impl Schedule {
             batch: BATCH * (effort / steps),
             rate: decay,
             warm_up: if is_critic_new { WARM_UP } else { 0.0 },
-            exploration: decay,
+            exploration: if round.is_stuck {
+                Exploration::Utmost
+            } else {
+                Exploration::UpTo(decay)
+            },
             widths: match job.plan.survey.has_true_gradient() {
                 true => COARSE_PERTURBATION.map(|width| width * decay),
                 false => [PERTURBATION[0] * decay, PERTURBATION[1] * NOISE_DECAY.powi(age)],

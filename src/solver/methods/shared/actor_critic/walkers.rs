@@ -56,12 +56,20 @@ fn nudge_width(job: &Job) -> usize {
     job.model.action_len() + job.plan.survey.map.option_count().max(1)
 }
 
+/// How far the walkers that explore do so.
+#[derive(Clone, Copy)]
+pub enum Exploration {
+    /// For some of their steps, each by a level up to this, where 1 is full.
+    UpTo(f64),
+    /// In full and for all their steps, as a reward may lie beyond where any path has been.
+    Utmost,
+}
+
 /// Paths under way, which begin at the explorer's states.
 pub struct Walkers<'a> {
     job: &'a Job<'a>,
     explorer: &'a Explorer<'a>,
-    /// From 0 for none to 1 for full.
-    exploration: f64,
+    exploration: Exploration,
     /// That of the explorer's states.
     scaling: Scaling,
     all: Vec<Walker>,
@@ -88,7 +96,7 @@ impl<'a> Walkers<'a> {
         job: &'a Job<'a>,
         explorer: &'a Explorer<'a>,
         count: usize,
-        exploration: f64,
+        exploration: Exploration,
     ) -> Self {
         let some = (0..job.model.horizon).flat_map(|date| explorer.states(date).rows().take(64));
         let scaling = Samples::from_rows(state_width(job.model), some).scaling(job.plan.precision);
@@ -145,8 +153,13 @@ impl<'a> Walkers<'a> {
             let states = self.explorer.states(walker.date);
             walker.state.extend(&states.values[roll(state, states.count()) * width..][..width]);
             walker.steps_left = 1 + roll(steps, LONGEST_WALK);
-            walker.exploring_steps = 1 + roll(exploring.powi(2), walker.steps_left.min(horizon));
-            walker.level = self.exploration * (2.0 * level - 1.0).max(0.0);
+            (walker.exploring_steps, walker.level) = match self.exploration {
+                Exploration::UpTo(most) => (
+                    1 + roll(exploring.powi(2), walker.steps_left.min(horizon)),
+                    most * (2.0 * level - 1.0).max(0.0),
+                ),
+                Exploration::Utmost => (walker.steps_left, level.round()),
+            };
             walker.feedback = rest.iter().map(|uniform| 3.0 * uniform - 1.5).collect();
         }
     }
