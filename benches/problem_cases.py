@@ -97,7 +97,7 @@ DISCRETE_HELD_OUT = [
     Row("ward", "optimum 119.600; best constant 77.1", 119.600, 118.75),
 ]
 
-# Cases of DISCRETE with other parameters. The catalogue's differs only in a bound that is never met.
+# Cases of DISCRETE with other parameters. The catalogue's differs only in a slack bound.
 OTHER = [
     Row("catalogue_other", "optimum 104.07", 104.07, 104.6),
     Row("feed_in_other", "optimum 4.9543", 4.9543, 5.0038),

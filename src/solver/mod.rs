@@ -5,6 +5,7 @@
 //! either one network for all dates, or each date's networks from the last. The best policy on the
 //! validation paths wins, and a last pass fits its value.
 
+mod attempt;
 mod averse;
 mod baselines;
 mod budget;

@@ -39,8 +39,11 @@ fn decide(actor: &Actor, query: Query) -> costate::Result<Decisions> {
 fn covered(policy: &Policy, count: usize) -> [Vec<f64>; 2] {
     let ([low, high], len) = (policy.coverage.at(1), policy.model.state_len());
     let share = |index: usize| 0.25 + 0.5 * (index as f64 * 0.618_034).fract();
-    let element =
-        |index: usize| low[index % len] + share(index) * (high[index % len] - low[index % len]);
+    let element = |index: usize| {
+        let value = low[index % len] + share(index) * (high[index % len] - low[index % len]);
+        let lattice = policy.coverage.lattices.iter().find(|it| it.element == index % len);
+        lattice.map_or(value, |it| it.origin + it.step * ((value - it.origin) / it.step).round())
+    };
     let is_state = |index: &usize| index % len < len - policy.model.context_len();
     let (states, contexts): (Vec<_>, Vec<_>) = (0..count * len).partition(is_state);
     [states, contexts].map(|indices| indices.into_iter().map(element).collect())

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -43,18 +43,18 @@ class Program:
         return min(map(repeating, range(0, count, -(-count // 128))))
 
 
-def quantiles(law: Any, count: int) -> Floats:
+class Law(Protocol):
+    def ppf(self, shares: Floats, /) -> Floats: ...
+
+
+def quantiles(law: Law, count: int) -> Floats:
     """The means of `count` equally likely parts of a law of `scipy.stats`."""
-    fine = 200
-    return (
-        np.asarray(law.ppf((np.arange(count * fine) + 0.5) / (count * fine)))
-        .reshape(count, fine)
-        .mean(1)
-    )
+    points = law.ppf((np.arange(count * 200) + 0.5) / (count * 200))
+    return np.asarray(points.reshape(count, -1).mean(axis=1))
 
 
 def shift(size: int, moves: Floats, chances: Floats) -> Floats:
-    """The chance of each of the states 0 to `size` - 1 from each, for moves that stop at the ends."""
+    """The transition matrix on states 0 to `size` - 1, for moves that stop at the ends."""
     matrix, states = np.zeros((size, size)), np.arange(size)
     for move, chance in zip(moves, chances, strict=True):
         matrix[states, np.clip(states + move, 0, size - 1)] += chance

@@ -28,7 +28,7 @@ def fixed_cost(fee: float, deviation: float, fine: int) -> Program:
     left = stock[:, None] - quantiles(stats.norm(100, deviation), 200 * fine)
 
     def carrying(level: Floats) -> Floats:
-        return np.maximum(level, -20 * level)
+        return np.where(level > 0, level, -20 * level)
 
     def action_values(_: int, later: Floats) -> Floats:
         after = (carrying(left) + np.interp(left, stock, later)).mean(axis=1)
