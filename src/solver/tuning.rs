@@ -44,6 +44,8 @@ pub const CLOSING: f64 = 0.1;
 pub const FINISHER_SHARE: f64 = 0.25;
 /// A difference under this share of what an ordinary action changes is a tie, however sure it is.
 pub const NEGLIGIBLE: f64 = 1e-3;
+/// With up to this many weights over all dates, a full backward pass is under a third of [`MOST_WORK`].
+pub const FEW_WEIGHTS: usize = 170_000;
 /// The states per date, and the steps per network, of a backward method's trial pass.
 pub const TRIAL_STATES: usize = 512;
 pub const TRIAL_STEPS: usize = 16;

@@ -2,10 +2,12 @@
 
 use super::rule::Standing;
 use crate::solver::{
-    Algorithm, Stop,
+    Algorithm, Decider, Stop,
     job::Job,
     plan::Recipe,
-    tuning::{ASSURED_PASSES, ITERATION_PASSES, MOST_SHARED_PASSES, MOST_WORK, PASSES},
+    tuning::{
+        ASSURED_PASSES, FEW_WEIGHTS, ITERATION_PASSES, MOST_SHARED_PASSES, MOST_WORK, PASSES,
+    },
 };
 
 /// The pass that a learner has just taken.
@@ -37,8 +39,9 @@ pub fn to_race(job: &Job, method: Recipe) -> Standing {
         ..Standing::default()
     };
     // A path's gradient is blind to a jump by way of the state, and a trial is too rough to show that
-    // a value network does better. So Hybrid-Now then goes first, with full passes.
-    let is_hybrid_first = job.plan.has_jumps && survey.is_differentiable;
+    // a value network does better. So Hybrid-Now then goes first, with full passes, if those are cheap.
+    let is_cheap = job.model.horizon * job.controller.weight_count() <= FEW_WEIGHTS;
+    let is_hybrid_first = job.plan.has_jumps && survey.is_differentiable && is_cheap;
     match method {
         Recipe::HybridNow if is_hybrid_first => {
             Standing { unjudged: usual.passes[1], delay: 0, ..usual }
