@@ -73,8 +73,10 @@ def point_at(page: Page, chart: str, across: float) -> None:
 
 
 def test_every_chart_is_drawn_and_the_slider_moves_the_map(
-    report: Opener, client: costate.Client, gas: str
+    report: Opener, client: costate.Client
 ) -> None:
+    # A briefer training may not trade, and a sure total has no histogram.
+    gas = client.train("gas_storage", {"horizon": 12}, name="trader", passes=1).id
     page = report(gas)
     for part in ["distribution", "map", "fans", "comparison", "training"]:
         canvases = page.locator(f"#{part} canvas").all()
